@@ -1,0 +1,1 @@
+"""Caches that follow the API server and show our own writes at once."""

@@ -1,0 +1,1 @@
+"""Controllers and the manager that runs them. Nothing here knows about Ray."""
