@@ -1,0 +1,278 @@
+"""Everything that can be set when the operator starts.
+
+Each field names the flag, config-file key or environment variable that sets it. The command line, the file
+reader and the help text are derived from these declarations, so a new setting needs one new field.
+"""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
+
+from raycontroller.api.gates import DEFAULT_GATES, Gate
+
+_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_STATUS_CHECK_SECONDS = 300
+
+
+class Address(NamedTuple):
+    host: str
+    """Empty for every interface."""
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+class Source(NamedTuple):
+    """Where users give a setting."""
+
+    flag: str | None = None
+    key: str | None = None
+    variable: str | None = None
+
+
+def _address(value: object) -> object:
+    if value is None or isinstance(value, tuple):
+        return value
+    if str(value) == "0":
+        return None
+    found = re.fullmatch(r"(?:\[([^\[\]\s]+)\]|([^:/\[\]\s]*)):([0-9]{1,5})", str(value))
+    if not found or int(found[3]) > 65535:
+        raise ValueError("use HOST:PORT, :PORT for every interface, or 0 for no server")
+    return Address(found[1] or found[2], int(found[3]))
+
+
+def _namespace(name: str) -> str:
+    if not re.fullmatch(_DNS_LABEL, name):
+        raise ValueError("a namespace has at most 63 lower-case letters, digits and inner hyphens")
+    return name
+
+
+def _domain(name: str) -> str:
+    if not re.fullmatch(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*\.?", name, re.IGNORECASE):
+        raise ValueError("use a DNS name such as cluster.local")
+    return name
+
+
+def _comma_list(value: object) -> object:
+    if isinstance(value, str):
+        value = [item.strip() for item in value.split(",") if item.strip()]
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _log_level(value: object) -> object:
+    # zap reads a number as a verbosity, and debug is the most verbose level here.
+    return "debug" if re.fullmatch(r"0*[1-9][0-9]*", str(value)) else str(value).lower()
+
+
+Listener: TypeAlias = Annotated[Address | None, BeforeValidator(_address)]
+Namespace: TypeAlias = Annotated[str, AfterValidator(_namespace)]
+Namespaces: TypeAlias = Annotated[
+    tuple[Namespace, ...],
+    BeforeValidator(_comma_list),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
+Rate: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+StatusCheckTimeout: TypeAlias = Annotated[
+    int, AfterValidator(lambda seconds: seconds if seconds > 0 else _STATUS_CHECK_SECONDS)
+]
+Encoder: TypeAlias = Literal["json", "console"]
+LogLevel: TypeAlias = Annotated[
+    Literal["debug", "info", "warn", "error", "panic"], BeforeValidator(_log_level)
+]
+TimeEncoding: TypeAlias = Literal["iso8601", "rfc3339", "rfc3339nano", "epoch", "millis", "nano", "nanos"]
+
+
+def _setting(default: object, description: str, **source: str) -> Any:
+    return Field(default, description=description, json_schema_extra=dict(source))
+
+
+class Settings(BaseModel):
+    """`Settings()` holds the defaults. Reading flags, a file and the environment is the command line's job."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # The process
+    kubeconfig: Path | None = _setting(
+        None,
+        "Kubeconfig to use. Without it: $KUBECONFIG, the Pod's service account, then ~/.kube/config.",
+        flag="kubeconfig",
+    )
+    metrics_addr: Listener = _setting(
+        Address("", 8080), "Where /metrics is served; 0 turns it off.", flag="metrics-addr", key="metricsAddr"
+    )
+    probe_addr: Listener = _setting(
+        Address("", 8082),
+        "Where /healthz and /readyz are served; 0 turns them off.",
+        flag="health-probe-bind-address",
+        key="probeAddr",
+    )
+    enable_metrics: bool = _setting(
+        True, "Add the kuberay_* series to /metrics.", flag="enable-metrics", key="enableMetrics"
+    )
+    enable_leader_election: bool = _setting(
+        True,
+        "Reconcile only while holding the Lease, so that several replicas can run.",
+        flag="enable-leader-election",
+        key="enableLeaderElection",
+    )
+    leader_election_namespace: Namespace | None = _setting(
+        None,
+        "Namespace of the Lease. Without it, the operator's own.",
+        flag="leader-election-namespace",
+        key="leaderElectionNamespace",
+    )
+    watch_namespaces: Namespaces = _setting(
+        (),
+        "Comma-separated namespaces to manage. Without it, all.",
+        flag="watch-namespace",
+        key="watchNamespace",
+    )
+    reconcile_concurrency: Annotated[int, Field(gt=0, le=10_000)] = _setting(
+        32,
+        "How many resources of one kind are reconciled at once.",
+        flag="reconcile-concurrency",
+        key="reconcileConcurrency",
+    )
+    qps: Rate | None = _setting(
+        None, "Most requests a second to the API server. Without it, no limit.", flag="qps", key="qps"
+    )
+    burst: PositiveInt | None = _setting(
+        None,
+        "How many requests may go at once before the qps limit holds them back.",
+        flag="burst",
+        key="burst",
+    )
+    use_kubernetes_proxy: bool = _setting(
+        False,
+        "Reach Ray through the API server's proxy, for an operator outside the Pod network.",
+        flag="use-kubernetes-proxy",
+        key="useKubernetesProxy",
+    )
+    gates: frozenset[Gate] = _setting(
+        frozenset(DEFAULT_GATES), "Gates to change, as Name=true,Other=false.", flag="feature-gates"
+    )
+    batch_scheduler: str | None = _setting(
+        None, "Gang scheduler to hand Pods to.", flag="batch-scheduler", key="batchScheduler"
+    )
+    enable_batch_scheduler: bool = _setting(
+        False,
+        "Older spelling of --batch-scheduler=volcano.",
+        flag="enable-batch-scheduler",
+        key="enableBatchScheduler",
+    )
+    enable_webhooks: bool = _setting(False, "Serve the validating webhooks.", variable="ENABLE_WEBHOOKS")
+
+    # Logs
+    log_file: Path | None = _setting(
+        None, "Also log to this file, which is rotated.", flag="log-file-path", key="logFile"
+    )
+    log_file_encoder: Encoder = _setting("json", "Format of the log file.", flag="log-file-encoder")
+    log_stdout_encoder: Encoder = _setting("json", "Format of the log on stderr.", flag="log-stdout-encoder")
+    zap_encoder: Encoder = _setting(
+        "json", "Format of the log on stderr, unless --log-stdout-encoder is given.", flag="zap-encoder"
+    )
+    zap_log_level: LogLevel = _setting(
+        "info", "Lowest level logged on stderr; a positive number means debug.", flag="zap-log-level"
+    )
+    zap_stacktrace_level: LogLevel = _setting(
+        "error", "Lowest level at which an exception's stack trace is logged.", flag="zap-stacktrace-level"
+    )
+    zap_time_encoding: TimeEncoding = _setting("iso8601", "Format of timestamps.", flag="zap-time-encoding")
+    zap_devel: bool = _setting(
+        False, "Default to the debug level, and to stack traces from warn up.", flag="zap-devel"
+    )
+
+    # What every Ray Pod gets
+    head_sidecar_containers: tuple[dict[str, Any], ...] = _setting(
+        (), "Containers appended to every head Pod.", key="headSidecarContainers"
+    )
+    worker_sidecar_containers: tuple[dict[str, Any], ...] = _setting(
+        (), "Containers appended to every worker Pod.", key="workerSidecarContainers"
+    )
+    default_container_envs: tuple[dict[str, Any], ...] = _setting(
+        (), "Variables for every Ray container that does not set them itself.", key="defaultContainerEnvs"
+    )
+    default_pod_labels: dict[str, str] = _setting(
+        {}, "Labels for every Ray Pod that does not set them itself.", key="defaultPodLabels"
+    )
+    default_pod_annotations: dict[str, str] = _setting(
+        {}, "Annotations for every Ray Pod that does not set them itself.", key="defaultPodAnnotations"
+    )
+
+    # RayCluster
+    cluster_domain: Annotated[str, AfterValidator(_domain)] = _setting(
+        "cluster.local", "DNS suffix of the cluster's Services.", variable="CLUSTER_DOMAIN"
+    )
+    enable_init_container_injection: bool = _setting(
+        True,
+        "Give workers an init container that waits for the head.",
+        variable="ENABLE_INIT_CONTAINER_INJECTION",
+    )
+    enable_probes_injection: bool = _setting(
+        True, "Give probes to Ray containers that have none.", variable="ENABLE_PROBES_INJECTION"
+    )
+    enable_gcs_ft_redis_cleanup: bool = _setting(
+        True,
+        "Erase a fault-tolerant cluster's Redis data on deletion.",
+        variable="ENABLE_GCS_FT_REDIS_CLEANUP",
+    )
+    enable_random_pod_delete: bool = _setting(
+        False,
+        "With the autoscaler on, also delete surplus workers that it did not name.",
+        variable="ENABLE_RANDOM_POD_DELETE",
+    )
+    enable_ray_head_cluster_ip_service: bool = _setting(
+        False,
+        "Give the head Service a cluster IP; otherwise it is headless.",
+        variable="ENABLE_RAY_HEAD_CLUSTER_IP_SERVICE",
+    )
+    enable_deterministic_head_pod_name: bool = _setting(
+        False, "Name head Pods without a random suffix.", variable="ENABLE_DETERMINISTIC_HEAD_POD_NAME"
+    )
+    enable_login_shell: bool = _setting(
+        False, "Run generated commands in a login shell.", variable="ENABLE_LOGIN_SHELL"
+    )
+    use_ingress_on_openshift: bool = _setting(
+        False, "On OpenShift, create an Ingress in place of a Route.", variable="USE_INGRESS_ON_OPENSHIFT"
+    )
+    raycluster_requeue_seconds: PositiveInt = _setting(
+        300,
+        "Seconds between checks of a settled RayCluster.",
+        variable="RAYCLUSTER_DEFAULT_REQUEUE_SECONDS_ENV",
+    )
+
+    # RayJob and RayService
+    delete_rayjob_after_job_finishes: bool = _setting(
+        False,
+        "With shutdownAfterJobFinishes, delete the RayJob as well as its cluster.",
+        variable="DELETE_RAYJOB_CR_AFTER_JOB_FINISHES",
+    )
+    rayjob_status_check_timeout_seconds: StatusCheckTimeout = _setting(
+        _STATUS_CHECK_SECONDS,
+        "Seconds for which a job's status may be unreadable before the RayJob fails; 0 means the default.",
+        variable="RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS",
+    )
+    rayjob_transition_grace_seconds: NonNegativeInt = _setting(
+        300,
+        "Seconds that a RayJob waits for its submitter after the job has ended.",
+        variable="RAYJOB_DEPLOYMENT_STATUS_TRANSITION_GRACE_PERIOD_SECONDS",
+    )
+    enable_zero_downtime: bool = _setting(
+        True,
+        "Upgrade a RayService that sets no upgradeStrategy by starting a new cluster.",
+        variable="ENABLE_ZERO_DOWNTIME",
+    )
+
+
+SOURCES = {name: Source(**field.json_schema_extra) for name, field in Settings.model_fields.items()}  # type: ignore[arg-type]
