@@ -1,0 +1,1 @@
+"""Everything that runs the operator for real: the sandbox, the scenarios on it and the demo."""

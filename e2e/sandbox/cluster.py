@@ -1,0 +1,51 @@
+"""What a bare control plane and a full sandbox have in common: kubectl, and identities for it."""
+
+import os
+from pathlib import Path
+
+import yaml
+
+from e2e.sandbox.cache import kubernetes_tools
+from e2e.sandbox.processes import Word, run
+
+
+class Cluster:
+    directory: Path
+
+    @property
+    def kubeconfig(self) -> Path:
+        """The administrator's kubeconfig, with its certificates inlined."""
+        return self.directory / "admin.kubeconfig"
+
+    def command(self, *command: Word) -> list[Word]:
+        """The command line that runs `command` where it reaches the cluster, with kubectl on its PATH."""
+        path = f"{kubernetes_tools()}:{os.environ['PATH']}"
+        discovery = self.directory / "kubectl-cache"
+        return ["env", f"PATH={path}", f"KUBECONFIG={self.kubeconfig}", f"KUBECACHEDIR={discovery}", *command]
+
+    def run(self, *command: Word, input: str | None = None) -> str:
+        return run(*self.command(*command), input=input)
+
+    def kubectl(self, *arguments: Word, input: str | None = None) -> str:
+        """Return what kubectl printed, or raise CommandError."""
+        return self.run("kubectl", *arguments, input=input)
+
+    def create_namespace(self, name: str) -> None:
+        """Create a namespace that admits Pods at once, which takes its default ServiceAccount."""
+        namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+        self.kubectl("create", "-f", "-", input=yaml.safe_dump(namespace))
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}
+        # Unlike a create, this does not fail when the controller manager was quicker.
+        self.kubectl("apply", "--server-side", "-n", name, "-f", "-", input=yaml.safe_dump(account))
+
+    def service_account_token(self, namespace: str, name: str) -> str:
+        return self.kubectl("create", "token", name, "-n", namespace, "--duration", "24h").strip()
+
+    def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
+        """Write a kubeconfig that acts as an existing ServiceAccount, in its namespace."""
+        config = yaml.safe_load(self.kubeconfig.read_text())
+        config["users"][0]["user"] = {"token": self.service_account_token(namespace, name)}
+        config["contexts"][0]["context"]["namespace"] = namespace
+        path = self.directory / f"{namespace}_{name}.kubeconfig"
+        path.write_text(yaml.safe_dump(config))
+        return path

@@ -1,0 +1,24 @@
+import uuid
+from pathlib import Path
+
+import pytest
+
+from e2e.sandbox.control_plane import ControlPlane
+
+CRDS = Path(__file__).parents[2] / "config" / "crd"
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    """The API server that tests share. A test that restarts or reconfigures it starts its own."""
+    crds = CRDS if (CRDS / "kustomization.yaml").exists() else None
+    with ControlPlane(controller_manager=True, crds=crds) as plane:
+        yield plane
+
+
+@pytest.fixture
+def namespace(control_plane):
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    control_plane.create_namespace(name)
+    yield name
+    control_plane.kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
