@@ -1,0 +1,6 @@
+"""Turns manifests into models, or says which field is wrong and what to do about it."""
+
+from raycontroller.api.validation.cluster import parse_cluster, parse_cluster_spec
+from raycontroller.api.validation.errors import InvalidSpec
+
+__all__ = ["InvalidSpec", "parse_cluster", "parse_cluster_spec"]
