@@ -94,6 +94,17 @@ class Object:
         return child.meta.owner is not None and child.meta.owner.uid == self.meta.uid
 
 
+@dataclass(frozen=True, slots=True)
+class Reported(Object):
+    """An object whose status we write."""
+
+    status: Manifest
+
+    @classmethod
+    def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
+        return cls(Meta.of(manifest), manifest.get("status", {}))
+
+
 def owner_reference(resource: Resource, owner: Meta) -> Manifest:
     return {
         "apiVersion": resource.api_version,
