@@ -1,0 +1,171 @@
+"""An informer that also writes, and shows each write in its store at once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from raycontroller.informers.informer import Informer
+from raycontroller.informers.names import Names
+from raycontroller.informers.store import T
+from raycontroller.kube.client import Client
+from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
+from raycontroller.kube.objects import Key, Manifest, Reported, format_time
+from raycontroller.kube.resources import Resource
+from raycontroller.kube.selectors import Selector
+
+Item = TypeVar("Item")
+R = TypeVar("R", bound=Reported)
+
+BATCH_IN_FLIGHT = 24
+"""Below the connection's limit, so that one large batch leaves room for other objects' writes."""
+
+
+@dataclass(slots=True)
+class Batch(Generic[T]):
+    """How far a batch of writes came. It stops at the first failure."""
+
+    done: list[T] = field(default_factory=list)
+    error: KubeError | None = None
+
+
+class Collection(Informer[T]):
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        model: type[T],
+        selector: Selector | None = None,
+        namespaces: Sequence[str] = (),
+    ) -> None:
+        super().__init__(client, resource, model, selector, namespaces)
+        self._client, self._model, self._selector = client, model, selector
+        self._names = Names(is_taken=lambda key: self.get(key) is not None)
+        self._pruned: set[str] = set()
+
+    async def fetch(self, key: Key) -> T | None:
+        """Asks the server, which also knows objects that are outside the selector or still on their way."""
+        manifest = await self._client.find(self.resource, key)
+        return None if manifest is None else self._record(manifest)
+
+    async def create(self, manifest: Manifest) -> T:
+        batch = await self.create_all([manifest])
+        if batch.error:
+            raise batch.error
+        return batch.done[0]
+
+    async def create_all(self, manifests: Sequence[Manifest]) -> Batch[T]:
+        try:
+            for prefix in filter(None, {_name_prefix(manifest) for manifest in manifests}):
+                await self._resolve_doubts(prefix)
+        except KubeError as error:
+            return Batch(error=error)
+        return await _each(manifests, self._create)
+
+    async def replace(self, manifest: Manifest) -> T:
+        return self._record(await self._client.replace(self.resource, manifest))
+
+    async def patch(self, cached: T, patch: Manifest) -> T:
+        """A merge patch that holds only if the object is still as `cached` shows it."""
+        metadata = {**patch.get("metadata", {}), "resourceVersion": str(cached.meta.resource_version)}
+        return await self._patch(cached, {**patch, "metadata": metadata})
+
+    async def set_finalizer(self, cached: T, finalizer: str, *, present: bool) -> T:
+        if (finalizer in cached.meta.finalizers) == present:
+            return cached
+        others = [each for each in cached.meta.finalizers if each != finalizer]
+        return await self.patch(
+            cached, {"metadata": {"finalizers": [*others, finalizer] if present else others}}
+        )
+
+    async def write_status(
+        self: "Collection[R]", cached: R, status: Manifest, *, stamp: tuple[str, datetime] | None = None
+    ) -> R:
+        """Replaces the status if it differs. `stamp` is a field, and its value, for the time of the write."""
+        ignored = self._pruned | ({stamp[0]} if stamp else set())
+        if all(status.get(key) == cached.status.get(key) for key in {*status, *cached.status} - ignored):
+            return cached
+        if stamp:
+            status = {**status, stamp[0]: format_time(stamp[1])}
+        version = str(cached.meta.resource_version)
+        operations: list[Manifest] = [
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": "/status", "value": status},
+        ]
+        written = await self._patch(cached, operations, "status")
+        # An older CRD drops the fields that it does not know, and they would differ for ever.
+        self._pruned = (self._pruned | status.keys()) - written.status.keys()
+        return written
+
+    async def delete(self, cached: T, *, grace_seconds: int | None = None) -> T:
+        terminating = await self._client.delete(
+            self.resource, cached.key, cached.meta.uid, grace_seconds=grace_seconds
+        )
+        if terminating:
+            self._record(terminating)
+        self.store.record_deletion(cached)
+        return cached
+
+    async def delete_all(self, cached: Sequence[T], *, grace_seconds: int | None = None) -> Batch[T]:
+        return await _each(cached, lambda each: self.delete(each, grace_seconds=grace_seconds))
+
+    async def _create(self, manifest: Manifest) -> T:
+        prefix = _name_prefix(manifest)
+        if prefix is None:
+            return self._record(await self._client.create(self.resource, manifest))
+        key = self._names.choose(prefix)
+        named = {**manifest, "metadata": {**manifest["metadata"], "name": key.name}}
+        try:
+            return self._record(await self._client.create(self.resource, named))
+        except BaseException as error:
+            # A cancelled request goes on at the server, and a 409 may answer our own earlier try.
+            if not isinstance(error, KubeError) or error.inconclusive or isinstance(error, AlreadyExists):
+                self._names.doubt(prefix, key)
+            raise
+
+    async def _resolve_doubts(self, prefix: Key) -> None:
+        # Even one that the watch has delivered by now may have come after the caller counted.
+        created = [key for key in self._names.doubted(prefix) if self.get(key) or await self.fetch(key)]
+        for key in created:
+            self._names.confirm(prefix, key)
+        if created:
+            raise Conflict(409, f"an earlier attempt did create {self.resource.kind} {created[0]}")
+
+    async def _patch(self, cached: T, patch: Manifest | Sequence[Manifest], subresource: str = "") -> T:
+        try:
+            return self._record(await self._client.patch(self.resource, cached.key, patch, subresource))
+        except NotFound as error:
+            raise Conflict(error.code, str(error)) from error
+
+    def _record(self, manifest: Manifest) -> T:
+        written = self.store.decode(manifest) or self._model.decode(manifest)
+        # The watch would never report the end of an object that it does not select.
+        if self._selector is None or self._selector.matches(manifest["metadata"].get("labels", {})):
+            self.store.record(written)
+        return written
+
+
+def _name_prefix(manifest: Manifest) -> Key | None:
+    metadata = manifest["metadata"]
+    return None if metadata.get("name") else Key(metadata["namespace"], metadata["generateName"])
+
+
+async def _each(items: Sequence[Item], write: Callable[[Item], Awaitable[T]]) -> Batch[T]:
+    batch: Batch[T] = Batch()
+    pending = iter(items)
+
+    async def work() -> None:
+        while batch.error is None and (item := next(pending, None)) is not None:
+            try:
+                batch.done.append(await write(item))
+            except KubeError as error:
+                batch.error = batch.error or error
+
+    if len(items) == 1:
+        await work()
+        return batch
+    async with asyncio.TaskGroup() as tasks:
+        for _ in items[:BATCH_IN_FLIGHT]:
+            tasks.create_task(work())
+    return batch

@@ -1,0 +1,55 @@
+"""Names for objects that ask for a generated one.
+
+We choose them in the server's place, because a create that got no clear answer may have happened, or may
+yet happen. With the name in hand we can look, and the next create can take that name, so that at most one
+of the two succeeds.
+"""
+
+import random
+import time
+from collections.abc import Callable
+
+from raycontroller.kube.objects import Key
+
+# Kubernetes' own alphabet and limits for generateName.
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_MAX_PREFIX = 58
+_DOUBT_SECONDS = 3600
+
+
+def random_suffix() -> str:
+    return "".join(random.choices(_ALPHABET, k=5))
+
+
+class Names:
+    """A prefix is a Key of a namespace and a generateName."""
+
+    def __init__(self, is_taken: Callable[[Key], bool]) -> None:
+        self._is_taken = is_taken
+        self._doubts: dict[Key, dict[Key, float]] = {}
+
+    def choose(self, prefix: Key) -> Key:
+        while doubts := self._doubts.get(prefix):
+            key, _ = doubts.popitem()
+            if not self._is_taken(key):
+                return key
+        self._doubts.pop(prefix, None)
+        while self._is_taken(key := Key(prefix.namespace, prefix.name[:_MAX_PREFIX] + random_suffix())):
+            pass
+        return key
+
+    def doubt(self, prefix: Key, key: Key) -> None:
+        now = time.monotonic()
+        # Nothing else would drop the doubts of an owner that has been deleted.
+        self._doubts = {
+            each: doubts
+            for each, doubts in self._doubts.items()
+            if any(now - since < _DOUBT_SECONDS for since in doubts.values())
+        }
+        self._doubts.setdefault(prefix, {})[key] = now
+
+    def doubted(self, prefix: Key) -> list[Key]:
+        return list(self._doubts.get(prefix, ()))
+
+    def confirm(self, prefix: Key, key: Key) -> None:
+        self._doubts.get(prefix, {}).pop(key, None)
