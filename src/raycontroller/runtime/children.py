@@ -1,0 +1,146 @@
+"""Keeps an owner's children of one kind as its manifests say: creates, repairs and removes them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+import orjson
+
+from raycontroller.informers.collection import Collection
+from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError
+from raycontroller.kube.objects import Manifest, Meta, Object, key_of
+from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.merge import OUR_FIELDS, claim, merge
+
+
+@dataclass(frozen=True, slots=True)
+class Child(Object):
+    """A whole object, since an update must send every field. As JSON it takes a fifth of the memory."""
+
+    encoded: str
+
+    @classmethod
+    def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
+        metadata = {key: value for key, value in manifest["metadata"].items() if key != "managedFields"}
+        return cls(Meta.of(manifest), orjson.dumps({**manifest, "metadata": metadata}).decode())
+
+    @property
+    def manifest(self) -> Manifest:
+        manifest: Manifest = orjson.loads(self.encoded)
+        return manifest
+
+
+class Failure(Exception):
+    """Something that a pass could not do, in the terms of a Warning Event and of a condition."""
+
+    def __init__(self, reason: str, action: str, message: str) -> None:
+        super().__init__(message)
+        self.reason, self.action, self.message = reason, action, message
+
+
+@contextmanager
+def attempt(action: str, noun: str, name: str) -> Iterator[None]:
+    """Turns a refused request into a Failure such as FailedToCreateService. A Conflict is not one."""
+    try:
+        yield
+    except Conflict:
+        raise
+    except KubeError as error:
+        message = f"Cannot {action.lower()} {noun} {name}: {error}"
+        raise Failure(f"FailedTo{action}{noun}", action, message) from error
+
+
+def needs_new_service(live: Manifest, wanted: Manifest) -> bool:
+    """A Service cannot change its address, or change between having one and being headless."""
+    has, wants = live["spec"].get("clusterIP"), wanted["spec"].get("clusterIP")
+    return bool(has != wants if wants else has == "None")
+
+
+class Children:
+    def __init__(
+        self,
+        collection: Collection[Child],
+        recorder: Recorder,
+        *,
+        must_recreate: Callable[[Manifest, Manifest], bool] = lambda live, wanted: False,
+        users_may_supply: bool = False,
+    ) -> None:
+        """
+        `must_recreate` is asked before an update, about changes that the server would refuse. With
+        `users_may_supply`, an object of the wanted name that has no controller stands in for ours.
+        """
+        self.collection = collection
+        self._noun = collection.resource.kind
+        self._by_owner = collection.store.index(lambda child: child.meta.owner and child.meta.owner.uid)
+        self._recorder = recorder
+        self._must_recreate = must_recreate
+        self._users_may_supply = users_may_supply
+
+    async def sync(self, owner: Object, wanted: Sequence[Manifest]) -> None:
+        """Raises Failure. An object that `owner` does not control is never changed."""
+        names = [manifest["metadata"]["name"] for manifest in wanted]
+        try:
+            with attempt("Create", self._noun, ", ".join(names)):
+                await self.collection.sync()
+        except Failure:
+            # A kind that we may not read matters only to those who want one.
+            if wanted:
+                raise
+            return
+
+        failures = []
+        for manifest in wanted:
+            try:
+                await self._ensure(owner, manifest)
+            except Failure as failure:
+                failures.append(failure)
+        for child in self._by_owner[owner.meta.uid]:
+            # Other controllers give our owners children too.
+            if child.name not in names and OUR_FIELDS in child.meta.annotations and not child.deleting:
+                await self._delete(owner, child, "it is no longer wanted")
+        if failures:
+            raise failures[0]
+
+    async def _ensure(self, owner: Object, wanted: Manifest) -> None:
+        child = self.collection.get(key_of(wanted)) or await self._create(owner, wanted)
+        if child is None or child.deleting:
+            return
+        if not owner.controls(child):
+            if self._users_may_supply and child.meta.owner is None:
+                return
+            message = f"{self._noun} {child.name} exists already and is not ours; delete or rename it"
+            raise Failure(f"FailedToCreate{self._noun}", "Create", message)
+
+        live = child.manifest
+        merged = merge(live, claim(wanted))
+        if self._must_recreate(live, wanted):
+            await self._delete(owner, child, "the change cannot be made in place")
+        elif merged != live:
+            with attempt("Update", self._noun, child.name):
+                await self.collection.replace(merged)
+            self._recorder.normal(
+                owner, f"Updated{self._noun}", "Update", f"Updated {self._noun} {child.name}"
+            )
+
+    async def _create(self, owner: Object, wanted: Manifest) -> Child | None:
+        """Returns the object that was there already, if any: a cache miss does not prove absence."""
+        key = key_of(wanted)
+        with attempt("Create", self._noun, key.name):
+            if self._users_may_supply and (found := await self.collection.fetch(key)):
+                return found
+            try:
+                await self.collection.create(claim(wanted))
+            except AlreadyExists as error:
+                if found := await self.collection.fetch(key):
+                    return found
+                raise Conflict(error.code, str(error)) from error
+        self._recorder.normal(owner, f"Created{self._noun}", "Create", f"Created {self._noun} {key.name}")
+        return None
+
+    async def _delete(self, owner: Object, child: Child, why: str) -> None:
+        with attempt("Delete", self._noun, child.name):
+            await self.collection.delete(child)
+        self._recorder.normal(
+            owner, f"Deleted{self._noun}", "Delete", f"Deleted {self._noun} {child.name}: {why}"
+        )

@@ -1,0 +1,97 @@
+"""A queue, and a fixed number of workers that run one reconciler on its keys."""
+
+import asyncio
+import uuid
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import structlog
+from structlog.contextvars import bind_contextvars
+
+from raycontroller.informers.store import Change, T
+from raycontroller.kube.errors import Conflict, KubeError
+from raycontroller.kube.objects import Key
+from raycontroller.runtime.election import LeaseLost
+from raycontroller.runtime.metrics import ControllerMetrics
+from raycontroller.runtime.reconcile import Reconcile, RetryError, TerminalError
+from raycontroller.runtime.watches import Watch
+from raycontroller.workqueue.backoff import Backoff
+from raycontroller.workqueue.queue import LOW, NORMAL, WorkQueue
+
+PASS_TIMEOUT = 300.0
+
+
+class Controller:
+    def __init__(self, kind: str, reconcile: Reconcile, watches: Iterable[Watch[Any]], workers: int) -> None:
+        self.name = kind.lower()
+        self.queue: WorkQueue[Key] = WorkQueue(self.name)
+        self._kind, self._reconcile, self._workers = kind, reconcile, workers
+        self._backoff: Backoff[Key] = Backoff()
+        self._log = structlog.get_logger(logger_name=f"controllers.{kind}")
+        self._metrics = ControllerMetrics(self.name)
+        self._metrics.workers.set(workers)
+        for watch in watches:
+            watch.informer.store.subscribe(partial(self._enqueue, watch))
+
+    @property
+    def stuck(self) -> bool:
+        """Whether a pass has outlived even its cancellation."""
+        return self.queue.longest_running() > 2 * PASS_TIMEOUT
+
+    async def run(self) -> None:
+        """Returns once the queue is closed and the last pass has ended."""
+        self._log.info("Starting workers", workers=self._workers)
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(self._workers):
+                tasks.create_task(self._work())
+
+    def _enqueue(self, watch: Watch[T], change: Change[T]) -> None:
+        for key in watch.keys(change):
+            self.queue.add(key, priority=LOW if change.routine else NORMAL)
+
+    async def _work(self) -> None:
+        while item := await self.queue.get():
+            key, priority = item
+            subject = {"name": key.name, "namespace": key.namespace}
+            bind_contextvars(**{self._kind: subject, "reconcileID": str(uuid.uuid4())})
+            try:
+                with self._metrics.active.track_inprogress(), self._metrics.time.time():
+                    result, delay = await self._pass(key)
+                self._metrics.results[result].inc()
+                if delay is not None:
+                    self.queue.add(key, priority=priority, after=delay)
+            finally:
+                self.queue.done(key)
+            # Passes that write nothing never await, and a run of them would starve the Lease.
+            await asyncio.sleep(0)
+
+    async def _pass(self, key: Key) -> tuple[str, float | None]:
+        """The result's metric label, and the delay before the next pass."""
+        try:
+            async with asyncio.timeout(PASS_TIMEOUT) as deadline:
+                result = await self._reconcile(key)
+        except Conflict as error:
+            self._log.debug("Reconciling again from a fresher view", cause=str(error))
+            return "requeue", self._backoff.fail(key)
+        except Exception as error:
+            self._metrics.errors.inc()
+            return "error", self._failed(key, error, timed_out=deadline.expired())
+        self._backoff.forget(key)
+        return "success" if result.requeue_after is None else "requeue_after", result.requeue_after
+
+    def _failed(self, key: Key, error: Exception, *, timed_out: bool) -> float | None:
+        if timed_out:
+            self._metrics.timeouts.inc()
+            self._log.error("Reconciler error", error=f"the pass took more than {PASS_TIMEOUT:g} s")
+        elif isinstance(error, KubeError | RetryError | TerminalError | LeaseLost):
+            self._log.error("Reconciler error", error=str(error))
+        else:
+            self._metrics.panics.inc()
+            self._log.error("Reconciler error", exc_info=error)
+
+        if isinstance(error, TerminalError):
+            self._metrics.terminal_errors.inc()
+            return None
+        delay = self._backoff.fail(key)
+        return min(delay, error.within) if isinstance(error, RetryError) else delay

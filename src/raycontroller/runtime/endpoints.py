@@ -1,0 +1,49 @@
+"""The process's HTTP endpoints: metrics and probes."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import TypeAlias
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from raycontroller.runtime.preflight import StartupError
+
+Address: TypeAlias = tuple[str, int]
+
+
+def metrics_handler() -> Handler:
+    return make_aiohttp_handler()
+
+
+def probe_handler(problems: Callable[[], Sequence[str]]) -> Handler:
+    async def handle(_: web.Request) -> web.Response:
+        found = problems()
+        return web.Response(status=503 if found else 200, text="\n".join(found or ["ok"]))
+
+    return handle
+
+
+@asynccontextmanager
+async def serve(address: Address | None, routes: Mapping[str, Handler]) -> AsyncIterator[None]:
+    """An empty host is every interface. With no address, nothing is served."""
+    app = web.Application()
+    app.add_routes(web.get(path, handler) for path, handler in routes.items())
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        if address:
+            host, port = address
+            try:
+                await web.TCPSite(runner, host or None, port).start()
+            except OSError as error:
+                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+                paths = " and ".join(routes)
+                raise StartupError(
+                    f"cannot serve {paths} on {host}:{port} ({cause}); choose another address"
+                ) from error
+        yield
+    finally:
+        await runner.cleanup()

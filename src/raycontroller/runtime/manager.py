@@ -1,0 +1,218 @@
+"""Runs informers and controllers in one process, and starts and stops them in order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import structlog
+
+from raycontroller.informers.collection import Collection
+from raycontroller.informers.store import T
+from raycontroller.kube.client import Client
+from raycontroller.kube.connection import Limits
+from raycontroller.kube.credentials import Credentials
+from raycontroller.kube.errors import KubeError
+from raycontroller.kube.objects import Key
+from raycontroller.kube.resources import EVENTS, LEASES, Resource
+from raycontroller.kube.selectors import Selector
+from raycontroller.runtime import preflight
+from raycontroller.runtime.controller import Controller
+from raycontroller.runtime.election import Elector, Timing
+from raycontroller.runtime.endpoints import Address, metrics_handler, probe_handler, serve
+from raycontroller.runtime.events import Broadcaster, Recorder
+from raycontroller.runtime.preflight import Right, StartupError
+from raycontroller.runtime.reconcile import Reconcile
+from raycontroller.runtime.watches import Watch
+
+log = structlog.get_logger(logger_name="manager")
+
+SYNC_SECONDS = 120
+# With the Lease's request timeout, these fit the 30 s that a Pod gets to stop.
+DRAIN_SECONDS = 15
+FLUSH_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    namespaces: Sequence[str] = ()
+    """Empty for all."""
+    limits: Limits = field(default_factory=Limits)
+    lease_name: str | None = None
+    """None turns leader election off."""
+    lease_namespace: str | None = None
+    lease_timing: Timing = field(default_factory=Timing)
+    metrics_address: Address | None = None
+    probe_address: Address | None = None
+
+
+class Manager:
+    """Connect, add informers and controllers, then `run`."""
+
+    def __init__(self, credentials: Credentials, options: Options) -> None:
+        self.client = Client(credentials, options.limits)
+        self.groups: set[str] = set()
+        """The API groups that the server offered at start-up."""
+        self._options = options
+        self._lease_client = Client(credentials)
+        self._event_client = Client(credentials, options.limits)
+        self._elector: Elector | None = None
+        self._events = Broadcaster(self._event_client)
+        self._informers: dict[tuple[Resource, type, Selector | None], Collection[Any]] = {}
+        self._required: dict[Collection[Any], None] = {}
+        self._rights: list[Right] = []
+        self._controllers: list[Controller] = []
+        self._services: list[Callable[[], Coroutine[Any, Any, None]]] = []
+        self._stopping = asyncio.Event()
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, credentials: Credentials, options: Options) -> AsyncIterator[Self]:
+        manager = cls(credentials, options)
+        async with aclosing(manager.client), aclosing(manager._lease_client), aclosing(manager._event_client):
+            manager.groups = await preflight.served_groups(manager.client)
+            if options.lease_name:
+                namespace = options.lease_namespace or (await credentials.current()).namespace
+                manager._elect_by(Key(namespace, options.lease_name))
+            yield manager
+
+    def collection(
+        self,
+        resource: Resource,
+        model: type[T],
+        selector: Selector | None = None,
+        *,
+        needs: Iterable[str] | None = (),
+    ) -> Collection[T]:
+        """The shared informer for these objects.
+
+        `needs` lists the rights to check at start-up besides reading, as "create" or "patch status". None
+        makes the kind optional: nothing is checked, and the watch starts with the first call of `sync`.
+        """
+        identity = (resource, model, selector)
+        if identity not in self._informers:
+            namespaces = self._options.namespaces
+            self._informers[identity] = Collection(self.client, resource, model, selector, namespaces)
+        if needs is not None:
+            self._required[self._informers[identity]] = None
+            self._need(resource, ["list", "watch", *needs])
+        return self._informers[identity]
+
+    def recorder(self, resource: Resource) -> Recorder:
+        self._need(EVENTS, ["create", "patch"])
+        return Recorder(self._events, resource)
+
+    def add_controller(
+        self, kind: str, reconcile: Reconcile, *, watches: Iterable[Watch[Any]], workers: int
+    ) -> Controller:
+        self._controllers.append(Controller(kind, reconcile, watches, workers))
+        return self._controllers[-1]
+
+    def add_service(self, run: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """A background task that runs while this process leads, and is cancelled after the last pass."""
+        self._services.append(run)
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    async def run(self) -> None:
+        """Returns after `stop`. A lost Lease or a crashed task ends everything at once, and is raised."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                events = tasks.create_task(self._events.run())
+                await self._serve(tasks)
+                if self._elector:
+                    await self._elector.release()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._events.flush(), FLUSH_SECONDS)
+                events.cancel()
+        except ExceptionGroup as group:
+            raise _first(group) from None
+
+    async def _serve(self, tasks: asyncio.TaskGroup) -> None:
+        async with AsyncExitStack() as stack:
+
+            def start(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+                task = tasks.create_task(coroutine)
+                stack.push_async_callback(_cancel, task)
+                return task
+
+            probes = {"/healthz": probe_handler(self._unhealthy), "/readyz": probe_handler(self._unready)}
+            await stack.enter_async_context(serve(self._options.probe_address, probes))
+            await stack.enter_async_context(
+                serve(self._options.metrics_address, {"/metrics": metrics_handler()})
+            )
+            for informer in self._informers.values():
+                start(informer.run())
+
+            # Whatever `starting` has started by then is what there is to stop.
+            workers: list[asyncio.Task[None]] = []
+            starting = start(self._start_up(start, workers))
+            await self._stopping.wait()
+            log.info("Stopping")
+            await _cancel(starting)
+            for controller in self._controllers:
+                controller.queue.close()
+            if workers:
+                await asyncio.wait(workers, timeout=DRAIN_SECONDS)
+
+    async def _start_up(
+        self,
+        start: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
+        workers: list[asyncio.Task[None]],
+    ) -> None:
+        await preflight.require_kinds(self.client, (informer.resource for informer in self._required))
+        await preflight.require_rights(self.client, self._rights)
+        await self._fill_caches()
+        if self._elector:
+            await self._elector.acquire()
+            self.client.before_write = self._elector.check
+            start(self._elector.keep())
+            # The last leader's final writes may not have reached our watches yet.
+            await asyncio.gather(*(informer.catch_up() for informer in self._informers.values()))
+        for service in self._services:
+            start(service())
+        workers.extend(start(controller.run()) for controller in self._controllers)
+
+    async def _fill_caches(self) -> None:
+        async def fill(informer: Collection[Any]) -> None:
+            while not informer.synced:
+                try:
+                    await informer.sync()
+                except KubeError:
+                    await asyncio.sleep(0.2)
+
+        try:
+            await asyncio.wait_for(asyncio.gather(*map(fill, self._required)), SYNC_SECONDS)
+        except TimeoutError as error:
+            raise StartupError(f"no list in {SYNC_SECONDS} s of {'; '.join(self._unready())}") from error
+        log.info("Caches are filled")
+
+    def _elect_by(self, lease: Key) -> None:
+        self._elector = Elector(self._lease_client, lease, self._options.lease_timing)
+        self._rights += [Right(verb, LEASES, lease.namespace) for verb in ("get", "create", "update")]
+
+    def _need(self, resource: Resource, needs: Iterable[str]) -> None:
+        for verb, _, subresource in (need.partition(" ") for need in needs):
+            namespaces: Sequence[str | None] = self._options.namespaces or [None]
+            self._rights += [Right(verb, resource, namespace, subresource) for namespace in namespaces]
+
+    def _unhealthy(self) -> list[str]:
+        """Only what a restart would mend. An outage of the API server is not that."""
+        return [f"a {controller.name} pass is stuck" for controller in self._controllers if controller.stuck]
+
+    def _unready(self) -> list[str]:
+        if self._stopping.is_set():
+            return ["stopping"]
+        behind = [informer for informer in self._required if informer.error or not informer.synced]
+        return [f"{informer.resource}: {informer.error or 'not listed yet'}" for informer in behind]
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.wait([task])
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
