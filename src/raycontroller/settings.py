@@ -17,11 +17,11 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
 )
+from pydantic_core import PydanticUseDefault
 
 from raycontroller.api.gates import DEFAULT_GATES, Gate
 
-_DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-_STATUS_CHECK_SECONDS = 300
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 
 
 class Address(NamedTuple):
@@ -53,13 +53,13 @@ def _address(value: object) -> object:
 
 
 def _namespace(name: str) -> str:
-    if not re.fullmatch(_DNS_LABEL, name):
+    if not re.fullmatch(DNS_LABEL, name):
         raise ValueError("a namespace has at most 63 lower-case letters, digits and inner hyphens")
     return name
 
 
 def _domain(name: str) -> str:
-    if not re.fullmatch(rf"{_DNS_LABEL}(\.{_DNS_LABEL})*\.?", name, re.IGNORECASE):
+    if not re.fullmatch(rf"{DNS_LABEL}(\.{DNS_LABEL})*\.?", name, re.IGNORECASE):
         raise ValueError("use a DNS name such as cluster.local")
     return name
 
@@ -67,7 +67,18 @@ def _domain(name: str) -> str:
 def _comma_list(value: object) -> object:
     if isinstance(value, str):
         value = [item.strip() for item in value.split(",") if item.strip()]
+    return _tuple(value)
+
+
+def _tuple(value: object) -> object:
     return tuple(value) if isinstance(value, list) else value
+
+
+def _positive_or_default(number: float) -> float:
+    # Go has no unset number, so KubeRay's users write 0 or -1 for one.
+    if number <= 0:
+        raise PydanticUseDefault
+    return number
 
 
 def _log_level(value: object) -> object:
@@ -82,10 +93,12 @@ Namespaces: TypeAlias = Annotated[
     BeforeValidator(_comma_list),
     AfterValidator(lambda names: tuple(dict.fromkeys(names))),
 ]
-Rate: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-StatusCheckTimeout: TypeAlias = Annotated[
-    int, AfterValidator(lambda seconds: seconds if seconds > 0 else _STATUS_CHECK_SECONDS)
+Count: TypeAlias = Annotated[int, AfterValidator(_positive_or_default)]
+Rate: TypeAlias = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_positive_or_default)]
+File: TypeAlias = Annotated[
+    Path, BeforeValidator(lambda value: Path(value) if isinstance(value, str) else value)
 ]
+Manifests: TypeAlias = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_tuple)]
 Encoder: TypeAlias = Literal["json", "console"]
 LogLevel: TypeAlias = Annotated[
     Literal["debug", "info", "warn", "error", "panic"], BeforeValidator(_log_level)
@@ -98,12 +111,12 @@ def _setting(default: object, description: str, **source: str) -> Any:
 
 
 class Settings(BaseModel):
-    """`Settings()` holds the defaults. Reading flags, a file and the environment is the command line's job."""
+    """`Settings()` holds the defaults; only the command line reads flags, files and the environment."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     # The process
-    kubeconfig: Path | None = _setting(
+    kubeconfig: File | None = _setting(
         None,
         "Kubeconfig to use. Without it: $KUBECONFIG, the Pod's service account, then ~/.kube/config.",
         flag="kubeconfig",
@@ -138,7 +151,7 @@ class Settings(BaseModel):
         flag="watch-namespace",
         key="watchNamespace",
     )
-    reconcile_concurrency: Annotated[int, Field(gt=0, le=10_000)] = _setting(
+    reconcile_concurrency: Annotated[int, Field(le=10_000), AfterValidator(_positive_or_default)] = _setting(
         32,
         "How many resources of one kind are reconciled at once.",
         flag="reconcile-concurrency",
@@ -147,7 +160,7 @@ class Settings(BaseModel):
     qps: Rate | None = _setting(
         None, "Most requests a second to the API server. Without it, no limit.", flag="qps", key="qps"
     )
-    burst: PositiveInt | None = _setting(
+    burst: Count | None = _setting(
         None,
         "How many requests may go at once before the qps limit holds them back.",
         flag="burst",
@@ -160,21 +173,26 @@ class Settings(BaseModel):
         key="useKubernetesProxy",
     )
     gates: frozenset[Gate] = _setting(
-        frozenset(DEFAULT_GATES), "Gates to change, as Name=true,Other=false.", flag="feature-gates"
+        DEFAULT_GATES, "Gates to change, as Name=true,Other=false.", flag="feature-gates"
     )
     batch_scheduler: str | None = _setting(
-        None, "Gang scheduler to hand Pods to.", flag="batch-scheduler", key="batchScheduler"
+        None,
+        "Gang scheduler to hand Pods to. Not supported yet.",
+        flag="batch-scheduler",
+        key="batchScheduler",
     )
     enable_batch_scheduler: bool = _setting(
         False,
-        "Older spelling of --batch-scheduler=volcano.",
+        "Means --batch-scheduler=volcano. Not supported yet.",
         flag="enable-batch-scheduler",
         key="enableBatchScheduler",
     )
-    enable_webhooks: bool = _setting(False, "Serve the validating webhooks.", variable="ENABLE_WEBHOOKS")
+    enable_webhooks: bool = _setting(
+        False, "Serve the validating webhooks. Not supported yet.", variable="ENABLE_WEBHOOKS"
+    )
 
     # Logs
-    log_file: Path | None = _setting(
+    log_file: File | None = _setting(
         None, "Also log to this file, which is rotated.", flag="log-file-path", key="logFile"
     )
     log_file_encoder: Encoder = _setting("json", "Format of the log file.", flag="log-file-encoder")
@@ -194,13 +212,13 @@ class Settings(BaseModel):
     )
 
     # What every Ray Pod gets
-    head_sidecar_containers: tuple[dict[str, Any], ...] = _setting(
+    head_sidecar_containers: Manifests = _setting(
         (), "Containers appended to every head Pod.", key="headSidecarContainers"
     )
-    worker_sidecar_containers: tuple[dict[str, Any], ...] = _setting(
+    worker_sidecar_containers: Manifests = _setting(
         (), "Containers appended to every worker Pod.", key="workerSidecarContainers"
     )
-    default_container_envs: tuple[dict[str, Any], ...] = _setting(
+    default_container_envs: Manifests = _setting(
         (), "Variables for every Ray container that does not set them itself.", key="defaultContainerEnvs"
     )
     default_pod_labels: dict[str, str] = _setting(
@@ -258,9 +276,9 @@ class Settings(BaseModel):
         "With shutdownAfterJobFinishes, delete the RayJob as well as its cluster.",
         variable="DELETE_RAYJOB_CR_AFTER_JOB_FINISHES",
     )
-    rayjob_status_check_timeout_seconds: StatusCheckTimeout = _setting(
-        _STATUS_CHECK_SECONDS,
-        "Seconds for which a job's status may be unreadable before the RayJob fails; 0 means the default.",
+    rayjob_status_check_timeout_seconds: Count = _setting(
+        300,
+        "Seconds for which a job's status may be unreadable before the RayJob fails.",
         variable="RAYJOB_STATUS_CHECK_TIMEOUT_SECONDS",
     )
     rayjob_transition_grace_seconds: NonNegativeInt = _setting(
