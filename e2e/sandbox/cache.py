@@ -53,3 +53,7 @@ def tools(name: str, *packages: str) -> Path:
 
 def kubernetes_tools() -> Path:
     return tools("kubernetes", *KUBERNETES_PACKAGES)
+
+
+def node_tools() -> Path:
+    return tools("node-tools", "coredns", "prometheus")

@@ -17,9 +17,12 @@ class Cluster:
         """The administrator's kubeconfig, with its certificates inlined."""
         return self.directory / "admin.kubeconfig"
 
+    def programs(self) -> list[Path]:
+        return [kubernetes_tools()]
+
     def command(self, *command: Word) -> list[Word]:
         """The command line that runs `command` where it reaches the cluster, with kubectl on its PATH."""
-        path = f"{kubernetes_tools()}:{os.environ['PATH']}"
+        path = ":".join([*map(str, self.programs()), os.environ["PATH"]])
         discovery = self.directory / "kubectl-cache"
         return ["env", f"PATH={path}", f"KUBECONFIG={self.kubeconfig}", f"KUBECACHEDIR={discovery}", *command]
 

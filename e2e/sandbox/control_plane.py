@@ -97,10 +97,10 @@ class ControlPlane(Cluster):
     def etcdctl(self, *arguments: str) -> str:
         return self.run("etcdctl", f"--endpoints={self.etcd_url}", *arguments)
 
-    def launch(self, program: Word, *arguments: Word) -> Server:
+    def launch(self, program: Word, *arguments: Word, through: Sequence[Word] = ()) -> Server:
         """Run a program for as long as the control plane lives. It logs to `logs/` in `directory`."""
         log = self.directory / "logs" / f"{Path(program).name}.log"
-        server = Server(*self.command(program, *arguments), log=log)
+        server = Server(*self.command(*through, program, *arguments), log=log)
         self._cleanup.callback(server.stop)
         return server
 

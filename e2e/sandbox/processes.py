@@ -1,6 +1,7 @@
 """Commands that explain their failure, and servers that cannot outlive their parent."""
 
 import shlex
+import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -46,14 +47,17 @@ def tail(log: Path, lines: int = 30) -> str:
 
 
 class Server:
-    """A background process that logs to a file and dies with this process, even after `kill -9`."""
+    """A background process that logs to a file and dies with this process, even after `kill -9`.
 
-    def __init__(self, *command: Word, log: Path, **options: Any) -> None:
+    `on_parent_death` names the signal that it then gets; "clear" lets it live on.
+    """
+
+    def __init__(self, *command: Word, log: Path, on_parent_death: str = "KILL", **options: Any) -> None:
         self.log = log
         with log.open("ab") as output:
             self.process: subprocess.Popen[bytes] = _forker.submit(
                 subprocess.Popen,
-                ["setpriv", "--pdeathsig", "KILL", *command],
+                ["setpriv", "--pdeathsig", on_parent_death, *command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -71,6 +75,6 @@ class Server:
                 raise SandboxError(f"{self.log.stem} is not ready after {timeout:g} s:\n{tail(self.log)}")
             time.sleep(0.2)
 
-    def stop(self) -> None:
-        self.process.kill()
+    def stop(self, how: signal.Signals = signal.SIGKILL) -> None:
+        self.process.send_signal(how)
         self.process.wait()

@@ -1,0 +1,91 @@
+"""One control group around a whole sandbox. It bounds the memory, and every Pod's group nests inside it."""
+
+import contextlib
+import errno
+import os
+import time
+from pathlib import Path
+
+from e2e.sandbox.processes import run
+
+ROOT = Path("/sys/fs/cgroup")
+
+
+def is_v2() -> bool:
+    return (ROOT / "cgroup.controllers").exists()
+
+
+def _hierarchies() -> list[tuple[str, Path, str]]:
+    """For each v1 hierarchy: its mount options, its mount point and the group of this process."""
+    rows = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    return [
+        (options, ROOT / options.removeprefix("name="), group.lstrip("/"))
+        for _, options, group in rows
+        if options
+    ]
+
+
+def plan(name: str) -> list[Path]:
+    """The folders of a new group, one in each hierarchy."""
+    if is_v2():
+        # In v2 a group that holds processes, as ours does, cannot hand controllers down to a child.
+        return [ROOT / name]
+    return [mount / group / name for _, mount, group in _hierarchies() if mount.exists()]
+
+
+def create(folders: list[Path], memory: int) -> None:
+    for folder in folders:
+        folder.mkdir()
+        for limit in (folder / "memory.max", folder / "memory.limit_in_bytes"):
+            if limit.exists():
+                limit.write_text(str(memory))
+        if folder.is_relative_to(ROOT / "cpuset"):
+            # A new v1 cpuset is empty, and takes no process.
+            for setting in ("cpuset.cpus", "cpuset.mems"):
+                (folder / setting).write_text((folder.parent / setting).read_text())
+
+
+def join(folders: list[Path]) -> None:
+    for folder in folders:
+        (folder / "cgroup.procs").write_text("0")
+
+
+def remove(folders: list[Path], timeout: float = 60) -> None:
+    """Remove the group and all below it, as soon as its killed processes are gone."""
+    deadline = time.monotonic() + timeout
+    for folder in folders:
+        for group, _, _ in os.walk(folder, topdown=False):
+            while not _try_remove(Path(group), last_try=time.monotonic() > deadline):
+                time.sleep(0.05)
+
+
+def _try_remove(group: Path, *, last_try: bool) -> bool:
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            group.rmdir()
+    except OSError as error:
+        if error.errno != errno.EBUSY or last_try:
+            raise
+        return False
+    return True
+
+
+def mount_as_root() -> None:
+    """Inside a new cgroup namespace, show the sandbox's group as the top of each hierarchy."""
+    unified = is_v2()
+    run("umount", "--recursive", ROOT)
+    if unified:
+        run("mount", "-t", "cgroup2", "cgroup2", ROOT)
+        leaf = ROOT / "init"
+        leaf.mkdir()
+        join([leaf])
+        controllers = (ROOT / "cgroup.controllers").read_text().split()
+        (ROOT / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
+        return
+    run("mount", "-t", "tmpfs", "tmpfs", ROOT)
+    for options, mount, _ in _hierarchies():
+        mount.mkdir()
+        run("mount", "-t", "cgroup", "-o", f"none,{options}" if "=" in options else options, "cgroup", mount)
+        if "," in options:
+            for controller in options.split(","):
+                (ROOT / controller).symlink_to(mount)

@@ -1,0 +1,45 @@
+"""Installs the operator in a sandbox the way users do, from the Dockerfile and config/default."""
+
+import os
+
+import yaml
+
+from e2e.sandbox.cache import progress
+from e2e.sandbox.images import CHECKOUT, operator_image
+from e2e.sandbox.processes import CommandError, SandboxError
+from e2e.sandbox.sandbox import Sandbox
+
+OPERATOR_NAMESPACE = "ray-system"
+OPERATOR_NAME = "kuberay-operator"
+OPERATOR_PODS = ("--namespace", OPERATOR_NAMESPACE, f"--selector=app.kubernetes.io/component={OPERATOR_NAME}")
+
+
+def deploy_operator(sandbox: Sandbox, replicas: int = 2) -> None:
+    """Build the checkout and roll it out. Calling this again after an edit replaces the running operator."""
+    image = operator_image()
+    sandbox.load(image)
+
+    progress("Deploying the operator")
+    overlay = sandbox.directory.resolve() / "overlay"
+    overlay.mkdir(exist_ok=True)
+    kustomization = {
+        "resources": [os.path.relpath(CHECKOUT / "config" / "default", overlay)],
+        "images": [{"name": "raycontroller", "newTag": image.name.partition(":")[2]}],
+        "replicas": [{"name": OPERATOR_NAME, "count": replicas}],
+    }
+    (overlay / "kustomization.yaml").write_text(yaml.safe_dump(kustomization))
+    sandbox.kubectl("apply", "-k", overlay)
+    try:
+        deployment = f"deployment/{OPERATOR_NAME}"
+        sandbox.kubectl("rollout", "status", deployment, "--namespace", OPERATOR_NAMESPACE, "--timeout=120s")
+    except CommandError as error:
+        pods = sandbox.kubectl("get", "pods", *OPERATOR_PODS)
+        raise SandboxError(f"The operator did not become ready.\n{pods}{operator_logs(sandbox)}") from error
+
+
+def operator_logs(sandbox: Sandbox, lines: int = 40) -> str:
+    """The last lines of each replica; -1 gives them all."""
+    try:
+        return sandbox.kubectl("logs", *OPERATOR_PODS, "--prefix", "--ignore-errors", f"--tail={lines}")
+    except CommandError as error:
+        return str(error)
