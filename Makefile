@@ -1,0 +1,61 @@
+# Every target sets up what it needs. `make help` lists them.
+
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+# Passed to pytest, as in: make e2e ARGS="-k leader -x"
+ARGS ?=
+
+ifneq ($(shell id -u),0)
+AS_ROOT := sudo env PYTHONDONTWRITEBYTECODE=1
+endif
+
+.PHONY: help demo test lint unit integration e2e format crds requirements
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+demo: $(READY) ## Run a Ray task on a real cluster in the sandbox (uses sudo)
+	@$(AS_ROOT) $(BIN)/python -m e2e.demo
+
+test: lint unit integration e2e ## All of the four below
+
+lint: $(READY) ## Style, types and the order of the layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+unit: $(READY) ## Tests that need no server
+	$(BIN)/pytest tests/unit $(ARGS)
+
+integration: $(READY) ## Tests on a real API server
+	$(BIN)/pytest tests/integration $(ARGS)
+
+e2e: $(READY) ## Tests on real Ray in the sandbox (skipped without root)
+	$(BIN)/pytest e2e/scenarios --verbose $(ARGS)
+
+format: $(READY) ## Fix what ruff can fix
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+crds: $(READY) ## Generate config/crd from the models
+	$(BIN)/raycontroller crds --output-dir config/crd
+
+PIN = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make requirements" $(ARGS)
+
+requirements: $(READY) ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer versions
+	$(PIN) pyproject.toml -o requirements/runtime.txt
+	$(PIN) pyproject.toml --extra dev requirements/sandbox.in -c requirements/runtime.txt -o requirements/dev.txt
+	$(PIN) requirements/build.in -o requirements/build.txt
+
+$(BIN)/pip:
+	@sh e2e/create-venv.sh $(VENV)
+
+$(READY): pyproject.toml requirements/dev.txt | $(BIN)/pip
+	@echo "==> Installing Python packages into $(VENV)"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements/dev.txt
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@
