@@ -64,6 +64,12 @@ def _domain(name: str) -> str:
     return name
 
 
+def _path(value: object) -> object:
+    if "\0" in str(value):
+        raise ValueError("a path cannot hold a NUL character")
+    return Path(value) if isinstance(value, str) else value
+
+
 def _comma_list(value: object) -> object:
     if isinstance(value, str):
         value = [item.strip() for item in value.split(",") if item.strip()]
@@ -95,9 +101,7 @@ Namespaces: TypeAlias = Annotated[
 ]
 Count: TypeAlias = Annotated[int, AfterValidator(_positive_or_default)]
 Rate: TypeAlias = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_positive_or_default)]
-File: TypeAlias = Annotated[
-    Path, BeforeValidator(lambda value: Path(value) if isinstance(value, str) else value)
-]
+File: TypeAlias = Annotated[Path, BeforeValidator(_path)]
 Manifests: TypeAlias = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_tuple)]
 Encoder: TypeAlias = Literal["json", "console"]
 LogLevel: TypeAlias = Annotated[

@@ -86,6 +86,7 @@ def test_keys_that_kuberay_ignores_are_ignored_and_reported(run_with):
         ("enableMetrics: 'true'", "enableMetrics is 'true'; use true or false"),
         ("burst: true", "burst is True; use a whole number"),
         ("logFile: 3", "logFile is 3; use a path"),
+        (r'logFile: "a\0"', "NUL character"),
         ("probeAddr: 8082", "probeAddr is 8082; use HOST:PORT"),
         ("qps: 1\nqps: 2", "line 4: qps is set twice"),
         ("qps: !!int x", "does not fit its YAML type"),
