@@ -1,0 +1,29 @@
+"""The init container that holds a worker back until the head listens."""
+
+from raycontroller.api.raycluster import GroupSpec
+from raycontroller.kube.objects import Manifest
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.containers import fixed_resources
+from raycontroller.manifests.shell import interruptible, run_script
+
+# An open port is enough, because `ray start` retries everything else that it needs from the head. Asking
+# Ray's own client would cost seconds of imports for each try. The final dot skips the DNS search list.
+_WAIT = """\
+until error=$(timeout 2 "$BASH" -c ': <"/dev/tcp/$0/$1"' {host}. {port} 2>&1); do
+  if (( SECONDS >= ${{report:-10}} )); then
+    echo "No answer from the head at {host}:{port} after ${{SECONDS}}s: ${{error:-the connection timed out}}"
+    report=$(( SECONDS + 30 ))
+  fi
+  if (( SECONDS < 60 )); then sleep 0.2; else sleep 1; fi
+done"""
+
+
+def gcs_wait_container(cluster: Cluster, group: GroupSpec) -> Manifest:
+    ray = group.ray_container
+    script = _WAIT.format(host=cluster.fqdn.rstrip("."), port=cluster.gcs_port)
+    return {
+        "name": "wait-gcs-ready",
+        **{key: ray[key] for key in ("image", "imagePullPolicy", "securityContext") if key in ray},
+        **run_script(cluster, interruptible(script)),
+        "resources": fixed_resources("200m", "256Mi"),
+    }

@@ -1,0 +1,61 @@
+"""Probes of the Ray container. Ray answers these paths without a token, in every version."""
+
+from raycontroller.api.raycluster import GroupSpec, WorkerGroupSpec
+from raycontroller.kube.objects import Manifest
+from raycontroller.manifests import ports
+from raycontroller.manifests.cluster import Cluster
+
+PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
+
+_RAYLET_HEALTH = "/api/local_raylet_healthz"
+
+_PERIOD = 5
+_LIVENESS_FAILURES = 120
+_START_ALLOWANCE = 30
+
+# A probe can make one HTTP request only. Bash can make two, and needs no client in the image.
+_GET = (
+    'get() { exec 3<>"/dev/tcp/localhost/$1" && '
+    r"""printf 'GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n' "$2" >&3 && """
+    'read -r -t 10 _ code _ <&3 && [ "$code" = 200 ] || { echo "$2 answered ${code:-nothing}"; false; }; }'
+)
+
+
+def missing_probes(cluster: Cluster, group: GroupSpec) -> Manifest:
+    """The probes to add to those that the template has."""
+    worker = isinstance(group, WorkerGroupSpec)
+    timing = {"timeoutSeconds": 2 if worker else 5, "periodSeconds": _PERIOD, "successThreshold": 1}
+    health = _health_check(cluster, group) | timing
+    probes = {
+        "livenessProbe": health | {"failureThreshold": _LIVENESS_FAILURES},
+        "readinessProbe": health | {"failureThreshold": 10},
+    }
+    if worker and cluster.serves:
+        serving = _check((ports.AGENT.of(group), _RAYLET_HEALTH), (ports.serve_port(group), "/-/healthz"))
+        probes["readinessProbe"] = serving | timing | {"failureThreshold": 1}
+
+    if group.ray_container.keys().isdisjoint(PROBES):
+        # The kubelet checks readiness as soon as this passes, and then never runs it again.
+        patience = _START_ALLOWANCE + _LIVENESS_FAILURES * _PERIOD
+        probes["startupProbe"] = health | {"periodSeconds": 1, "failureThreshold": patience}
+    else:
+        probes["livenessProbe"]["initialDelaySeconds"] = _START_ALLOWANCE
+    return {name: probe for name, probe in probes.items() if name not in group.ray_container}
+
+
+def _health_check(cluster: Cluster, group: GroupSpec) -> Manifest:
+    agent = ports.AGENT.of(group)
+    if cluster.spec.ray_at_least(2, 53):
+        return _check((agent, "/api/healthz"))
+    no_dashboard = group.ray_start_params.get("include-dashboard", "").lower() == "false"
+    if isinstance(group, WorkerGroupSpec) or no_dashboard:
+        return _check((agent, _RAYLET_HEALTH))
+    return _check((agent, _RAYLET_HEALTH), (ports.DASHBOARD.of(group), "/api/gcs_healthz"))
+
+
+def _check(*targets: tuple[int, str]) -> Manifest:
+    if len(targets) == 1:
+        [(port, path)] = targets
+        return {"httpGet": {"path": path, "port": port}}
+    requests = " && ".join(f"get {port} {path}" for port, path in targets)
+    return {"exec": {"command": ["bash", "-c", f"{_GET}; {requests}"]}}
