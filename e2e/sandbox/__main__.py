@@ -7,14 +7,13 @@ import sys
 from e2e.sandbox.deployment import deploy_operator
 from e2e.sandbox.images import ray_image
 from e2e.sandbox.processes import SandboxError
-from e2e.sandbox.sandbox import DEFAULT_MEMORY_GIB, Sandbox
+from e2e.sandbox.sandbox import DEFAULT_MEMORY_GIB, Sandbox, chosen_name
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="python -m e2e.sandbox", description=__doc__)
-    name = os.environ.get("RAYCONTROLLER_SANDBOX") or "default"
     top.add_argument(
-        "--name", default=name, help="which sandbox (default: $RAYCONTROLLER_SANDBOX, or 'default')"
+        "--name", default=chosen_name(), help="which sandbox (default: $RAYCONTROLLER_SANDBOX, or 'default')"
     )
     commands = top.add_subparsers(dest="action", required=True)
     up = commands.add_parser("up", help="start it, empty")

@@ -22,9 +22,14 @@ class Cluster:
 
     def command(self, *command: Word) -> list[Word]:
         """The command line that runs `command` where it reaches the cluster, with kubectl on its PATH."""
-        path = ":".join([*map(str, self.programs()), os.environ["PATH"]])
-        discovery = self.directory / "kubectl-cache"
-        return ["env", f"PATH={path}", f"KUBECONFIG={self.kubeconfig}", f"KUBECACHEDIR={discovery}", *command]
+        environment = {
+            "PATH": ":".join([*map(str, self.programs()), os.environ["PATH"]]),
+            "KUBECONFIG": self.kubeconfig,
+            "KUBECACHEDIR": self.directory / "kubectl-cache",
+            "NO_PROXY": "*",
+            "no_proxy": "*",
+        }
+        return ["env", *(f"{name}={value}" for name, value in environment.items()), *command]
 
     def run(self, *command: Word, input: str | None = None) -> str:
         return run(*self.command(*command), input=input)

@@ -17,6 +17,7 @@ PACKAGES = {
     "conntrack": "conntrack",
     "containerd": "containerd",
     "containernetworking-plugins": f"{CNI_PLUGINS}/ptp",
+    "curl": "curl",
     "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
     "debootstrap": "debootstrap",
     "iproute2": "ip",

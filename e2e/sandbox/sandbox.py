@@ -21,6 +21,10 @@ from e2e.sandbox.processes import SandboxError, Server, Word
 DEFAULT_MEMORY_GIB = 8
 
 
+def chosen_name(default: str = "default") -> str:
+    return os.environ.get("RAYCONTROLLER_SANDBOX") or default
+
+
 def _home() -> Path:
     return cache_home() / "sandboxes"
 
@@ -31,7 +35,7 @@ class Sandbox(Cluster):
     As a context manager it starts the sandbox, which then ends with the block or with this process.
     """
 
-    def __init__(self, name: str = "default") -> None:
+    def __init__(self, name: str) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", name):
             raise SandboxError(
                 f"{name!r} is no sandbox name: use up to 40 lower-case letters, digits or hyphens."
@@ -126,6 +130,10 @@ class Sandbox(Cluster):
             yield server
         finally:
             server.stop()
+
+    def fetch(self, url: str) -> str:
+        """GET from inside, where Pod addresses and full Service names work."""
+        return self.run("curl", "--silent", "--show-error", "--fail-with-body", "--max-time", "30", url)
 
     def load(self, image: Image) -> None:
         """Make an image available to Pods under its name."""

@@ -1,0 +1,70 @@
+"""`make demo`: from nothing to a Ray task that ran on a worker."""
+
+import os
+import sys
+
+from e2e.namespace import Namespace
+from e2e.sandbox.cache import progress
+from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE, deploy_operator
+from e2e.sandbox.images import CHECKOUT
+from e2e.sandbox.processes import SandboxError
+from e2e.sandbox.sandbox import Sandbox, chosen_name
+
+SAMPLE = "config/samples/raycluster.yaml"
+TASK = """
+    import socket, ray
+
+    @ray.remote
+    def square(number):
+        return f"{number} squared is {number ** 2}, says the worker {socket.gethostname()}"
+
+    ray.init(logging_level="error")
+    print(ray.get(square.remote(7)))
+"""
+
+
+def run_sample(namespace: Namespace) -> None:
+    progress(f"Applying {SAMPLE}, and waiting for Ray")
+    namespace.kubectl("apply", "-f", CHECKOUT / SAMPLE)
+    try:
+        namespace.wait_for_cluster("sample", workers=1)
+        print(f"\n{namespace.kubectl('get', 'rayclusters,pods')}", flush=True)
+        progress("Running a Ray task")
+        print(f"\n    {namespace.python('sample', TASK)}")
+    except SandboxError as error:
+        raise SandboxError(f"{error}\n{namespace.diagnosis()}") from error
+
+
+def print_next_steps(sandbox: Sandbox) -> None:
+    sudo = "sudo " if "SUDO_USER" in os.environ else ""
+    name = "" if sandbox.name == "default" else f" --name {sandbox.name}"
+    command = f"{sudo}{os.path.relpath(sys.executable)} -m e2e.sandbox{name}"
+    print(f"""
+The sandbox is still running. To look around:
+
+    {command} run kubectl get rayclusters,pods
+    {command} run kubectl logs -n {OPERATOR_NAMESPACE} deployment/{OPERATOR_NAME}
+    {command} run    # a shell in which kubectl just works
+
+To stop it:
+
+    {command} down
+""")
+
+
+def main() -> None:
+    sandbox = Sandbox(chosen_name())
+    if not sandbox.running:
+        sandbox.up()
+    try:
+        deploy_operator(sandbox, replicas=1)
+        run_sample(Namespace(sandbox, "default"))
+    finally:
+        print_next_steps(sandbox)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except SandboxError as error:
+        sys.exit(str(error))

@@ -1,0 +1,56 @@
+import os
+import uuid
+
+import pytest
+
+from e2e.namespace import Namespace
+from e2e.sandbox.deployment import deploy_operator
+from e2e.sandbox.sandbox import Sandbox, chosen_name
+
+
+def pytest_configure(config):
+    config.pluginmanager.import_plugin("e2e.skips")
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("NOT TESTED on real Ray: the sandbox needs root (sudo make e2e)")
+
+
+@pytest.fixture(scope="session")
+def sandbox(root):
+    """A sandbox with two replicas of the operator, built from the checkout.
+
+    The one that RAYCONTROLLER_SANDBOX names is started if need be, and stays up for the next run.
+    """
+    if name := chosen_name(default=""):
+        kept = Sandbox(name)
+        if not kept.running:
+            kept.up()
+        deploy_operator(kept)
+        yield kept
+        return
+    with Sandbox(f"test-{uuid.uuid4().hex[:8]}") as fresh:
+        deploy_operator(fresh)
+        yield fresh
+
+
+@pytest.fixture
+def namespace(sandbox):
+    namespace = Namespace(sandbox, f"test-{uuid.uuid4().hex[:8]}")
+    sandbox.create_namespace(namespace.name)
+    yield namespace
+    sandbox.kubectl("delete", "namespace", namespace.name, "--wait=false")
+    # The namespace controller first pauses for seconds, while Ray would hold memory that the next test needs.
+    namespace.kubectl("delete", "all", "--all", "--wait=false")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    try:
+        return (yield)
+    except (Exception, pytest.fail.Exception):
+        if namespace := item.funcargs.get("namespace"):
+            item.add_report_section("call", f"state of {namespace.name}", namespace.diagnosis())
+        raise
