@@ -13,6 +13,9 @@ MAX_INT32 = 2**31 - 1
 KUBERNETES_TYPE = "x-kubernetes-type"
 """Stands in a model's JSON schema for one of Kubernetes' own types, until a CRD is generated."""
 
+STORED_DEFAULT = "x-stored-default"
+"""Marks, in the same schema, a default that belongs in the CRD."""
+
 INT_OR_STRING_SCHEMA: Manifest = {
     "anyOf": [{"type": "integer"}, {"type": "string"}],
     "x-kubernetes-int-or-string": True,
@@ -36,7 +39,7 @@ class Model(BaseModel):
 
 def stored_default(default: Any, *, description: str) -> Any:
     """A field whose default the API server writes into the object. Other defaults exist only here."""
-    return Field(default, description=description, json_schema_extra={"default": default})
+    return Field(default, description=description, json_schema_extra={STORED_DEFAULT: True})
 
 
 def keyed_by(*keys: str) -> Manifest:

@@ -17,6 +17,8 @@ from raycontroller.api.model import (
 )
 from raycontroller.kube.objects import Manifest
 
+MAX_WORKER_GROUPS = 1000
+
 MAX_HOSTS = 4096
 """A replica's Pods are created and deleted together, so this bounds the work of one pass."""
 

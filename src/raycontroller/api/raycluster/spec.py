@@ -7,7 +7,7 @@ from pydantic import Field
 from raycontroller.api.model import Model, immutable
 from raycontroller.api.raycluster.autoscaling import AutoscalerOptions, IdleTerminationOptions
 from raycontroller.api.raycluster.fault_tolerance import GcsFaultToleranceOptions
-from raycontroller.api.raycluster.groups import GroupSpec, HeadGroupSpec, WorkerGroupSpec
+from raycontroller.api.raycluster.groups import MAX_WORKER_GROUPS, GroupSpec, HeadGroupSpec, WorkerGroupSpec
 from raycontroller.api.raycluster.history import HistoryServerOptions
 from raycontroller.api.raycluster.security import AuthOptions, NetworkPolicy, TLSOptions
 from raycontroller.api.raycluster.upgrade import UpgradeStrategy
@@ -31,7 +31,9 @@ _UNSUPPORTED = "Not supported: a spec that asks for it is invalid."
 class RayClusterSpec(Model):
     head_group_spec: HeadGroupSpec = Field(description="The head Pod and the Service in front of it.")
     worker_group_specs: tuple[WorkerGroupSpec, ...] = Field(
-        (), description="Groups of identical workers. The autoscaler addresses them by position."
+        (),
+        description=f"Up to {MAX_WORKER_GROUPS} groups of identical workers. "
+        "The autoscaler addresses them by position.",
     )
     ray_version: str = Field(
         "", description="The Ray version in the images. It picks the probes, and some features check it."
@@ -82,10 +84,15 @@ class RayClusterSpec(Model):
         return self.enable_in_tree_autoscaling
 
     @property
+    def autoscaler_v2_variable(self) -> bool | None:
+        """The older way to choose the autoscaler's version. None if the head's template gives no value."""
+        value = self.head_group_spec.ray_env.get(AUTOSCALER_V2_VARIABLE)
+        return value in ("1", "true") if value else None
+
+    @property
     def asks_for_autoscaler_v2(self) -> bool:
         """Ray may also choose v2 by itself, when the spec names no version."""
-        variable = self.head_group_spec.ray_env.get(AUTOSCALER_V2_VARIABLE)
-        return self.autoscaler_options.version == "v2" or variable in ("1", "true")
+        return self.autoscaler_options.version == "v2" or bool(self.autoscaler_v2_variable)
 
     @property
     def suspended(self) -> bool:

@@ -1,19 +1,38 @@
 """Validation of a RayCluster, and of a cluster spec inside another kind."""
 
 from collections.abc import Mapping, Set
+from itertools import chain
 
 from pydantic import ValidationError
 
+from raycontroller.api import labels
 from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster import RayClusterSpec
-from raycontroller.api.validation.errors import InvalidSpec, type_problem
+from raycontroller.api.resources import RAY_JOBS, RAY_SERVICES
+from raycontroller.api.validation.autoscaling import check_autoscaling
+from raycontroller.api.validation.disruption import check_upgrade_strategy
+from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, type_problem, under
+from raycontroller.api.validation.fault_tolerance import check_fault_tolerance
+from raycontroller.api.validation.features import check_auth, check_supported
+from raycontroller.api.validation.groups import check_groups
+from raycontroller.api.validation.names import check_name
+from raycontroller.api.validation.shapes import ClusterShape
 from raycontroller.kube.objects import Manifest
+
+# With "-serve-svc" appended, it still fits a Service's name.
+MAX_NAME_LENGTH = 53
 
 
 def parse_cluster(manifest: Manifest, gates: Set[Gate]) -> RayClusterSpec:
-    """The spec of a valid RayCluster. Raises InvalidSpec for the first fault."""
-    annotations = manifest["metadata"].get("annotations") or {}
-    return parse_cluster_spec(manifest.get("spec", {}), gates, annotations=annotations)
+    """The spec of a RayCluster as the API server returns it. Raises InvalidSpec for the first fault."""
+    metadata = manifest["metadata"]
+    reject(check_name(metadata["name"], MAX_NAME_LENGTH), "InvalidRayClusterMetadata")
+    return parse_cluster_spec(
+        manifest.get("spec", {}),
+        gates,
+        annotations=metadata.get("annotations", {}),
+        creator=metadata.get("labels", {}).get(labels.ORIGINATED_FROM_CRD, ""),
+    )
 
 
 def parse_cluster_spec(
@@ -21,14 +40,33 @@ def parse_cluster_spec(
     gates: Set[Gate],
     *,
     annotations: Mapping[str, str],
+    creator: str,
     field: str = "spec",
     reason: str = "InvalidRayClusterSpec",
 ) -> RayClusterSpec:
+    """`raw` was found at `field`. Its cluster has `annotations`, and is made for `creator`, a kind."""
     try:
         spec = RayClusterSpec.model_validate(raw, by_name=False)
+        ClusterShape.model_validate(raw, by_name=False)
     except ValidationError as error:
         raise InvalidSpec(*type_problem(field, error), reason) from None
-    for group in spec.groups:
-        if not group.template.get("spec", {}).get("containers"):
-            raise InvalidSpec(field, "every template needs a container that runs Ray", reason)
+    problems = chain(
+        check_supported(spec),
+        check_groups(spec, gates),
+        check_autoscaling(spec),
+        check_fault_tolerance(spec, annotations, gates),
+        check_auth(spec),
+        check_upgrade_strategy(spec),
+        _check_creator(spec, creator),
+    )
+    reject(under(field, problems), reason)
     return spec
+
+
+def _check_creator(spec: RayClusterSpec, creator: str) -> Problems:
+    if spec.upgrade_strategy.type and creator in (RAY_JOBS.kind, RAY_SERVICES.kind):
+        yield Problem("upgradeStrategy.type", f"a {creator} decides when its cluster is replaced; remove it")
+    if spec.idle_termination_options and creator == RAY_SERVICES.kind:
+        yield Problem(
+            "idleTerminationOptions", "would stop a service, which needs no driver to be busy; remove it"
+        )

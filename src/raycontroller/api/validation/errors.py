@@ -5,15 +5,27 @@ from typing import NamedTuple, TypeAlias
 
 from pydantic import ValidationError
 
+# A path can hold a map key of any length, and has to fit in an Event.
+_MAX_FIELD_LENGTH = 400
+
+# Where pydantic's own message speaks of Python.
+_MESSAGES = {
+    "dict_type": "must be a map",
+    "list_type": "must be a list",
+    "missing": "is required",
+    "model_type": "must be a map",
+    "tuple_type": "must be a list",
+}
+
 
 class InvalidSpec(Exception):
     """`str()` of it is fit for a condition or an Event, and holds no value that could be secret."""
 
     def __init__(self, field: str, message: str, reason: str) -> None:
-        super().__init__(f"{field}: {message}")
-        self.field = field
+        self.field = field[:_MAX_FIELD_LENGTH]
         self.message = message
         self.reason = reason
+        super().__init__(f"{self.field}: {message}")
 
 
 class Problem(NamedTuple):
@@ -29,7 +41,13 @@ def under(parent: str, problems: Iterable[Problem]) -> Problems:
     return (Problem(f"{parent}.{field}" if field else parent, message) for field, message in problems)
 
 
+def reject(problems: Problems, reason: str) -> None:
+    """Raises the first problem, if there is one. Later rules do not run, so they may rely on earlier ones."""
+    if problem := next(problems, None):
+        raise InvalidSpec(*problem, reason)
+
+
 def type_problem(parent: str, error: ValidationError) -> Problem:
     first = error.errors(include_input=False)[0]
     path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-    return Problem(parent + path, first["msg"])
+    return Problem(parent + path, _MESSAGES.get(first["type"], first["msg"].replace("Input should", "must")))

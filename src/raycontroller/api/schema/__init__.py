@@ -1,0 +1,1 @@
+"""From the models to OpenAPI. A running operator imports none of this."""

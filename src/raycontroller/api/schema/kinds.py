@@ -1,0 +1,47 @@
+"""The kinds that get a CRD and a place in the field reference."""
+
+from dataclasses import dataclass
+
+from raycontroller.api.model import Model
+from raycontroller.api.raycluster import RayClusterSpec, RayClusterStatus
+from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.kube.objects import Manifest
+from raycontroller.kube.resources import Resource
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    resource: Resource
+    description: str
+    spec: type[Model]
+    status: type[Model]
+    columns: tuple[Manifest, ...]
+    serves_v1alpha1: bool = True
+
+
+def _column(name: str, path: str, type: str = "string", *, wide: bool = False) -> Manifest:
+    return {"name": name, "jsonPath": path, "type": type} | ({"priority": 1} if wide else {})
+
+
+_AGE = _column("age", ".metadata.creationTimestamp", "date")
+
+KINDS = (
+    Kind(
+        RAY_CLUSTERS,
+        "A Ray cluster: one head Pod and any number of worker groups.",
+        RayClusterSpec,
+        RayClusterStatus,
+        columns=(
+            _column("desired workers", ".status.desiredWorkerReplicas", "integer"),
+            _column("available workers", ".status.availableWorkerReplicas", "integer"),
+            _column("cpus", ".status.desiredCPU"),
+            _column("memory", ".status.desiredMemory"),
+            _column("gpus", ".status.desiredGPU"),
+            _column("tpus", ".status.desiredTPU", wide=True),
+            _column("status", ".status.state"),
+            _AGE,
+            _column("head pod IP", ".status.head.podIP", wide=True),
+            _column("head service IP", ".status.head.serviceIP", wide=True),
+        ),
+    ),
+)
