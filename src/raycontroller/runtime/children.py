@@ -63,19 +63,27 @@ class Children:
         collection: Collection[Child],
         recorder: Recorder,
         *,
+        updates: bool = True,
         must_recreate: Callable[[Manifest, Manifest], bool] = lambda live, wanted: False,
         users_may_supply: bool = False,
     ) -> None:
         """
-        `must_recreate` is asked before an update, about changes that the server would refuse. With
-        `users_may_supply`, an object of the wanted name that has no controller stands in for ours.
+        Without `updates`, a child is never changed in place. `must_recreate` picks out the changes that
+        need a new object. With `users_may_supply`, an object of the wanted name that has no controller
+        stands in for ours.
         """
         self.collection = collection
         self._noun = collection.resource.kind
         self._by_owner = collection.store.index(lambda child: child.meta.owner and child.meta.owner.uid)
         self._recorder = recorder
+        self._updates = updates
         self._must_recreate = must_recreate
         self._users_may_supply = users_may_supply
+
+    def is_settled(self, owner: Object, wanted: Sequence[Manifest]) -> bool:
+        """Whether there is nothing of this kind to have or to remove, as for most kinds and owners."""
+        is_known = self.collection.synced or self.collection.error is not None
+        return is_known and not wanted and not self._by_owner[owner.meta.uid]
 
     async def sync(self, owner: Object, wanted: Sequence[Manifest]) -> None:
         """Raises Failure. An object that `owner` does not control is never changed."""
@@ -116,7 +124,7 @@ class Children:
         merged = merge(live, claim(wanted))
         if self._must_recreate(live, wanted):
             await self._delete(owner, child, "the change cannot be made in place")
-        elif merged != live:
+        elif self._updates and merged != live:
             with attempt("Update", self._noun, child.name):
                 await self.collection.replace(merged)
             self._recorder.normal(

@@ -1,0 +1,60 @@
+"""Wires the reconcilers into a manager, and runs it as this process."""
+
+import asyncio
+import gc
+import signal
+
+import structlog
+import uvloop
+
+from raycontroller import __version__
+from raycontroller.kube.connection import Limits
+from raycontroller.kube.credentials import Credentials
+from raycontroller.kube.errors import KubeError
+from raycontroller.reconcilers import raycluster
+from raycontroller.runtime.election import LeaseLost
+from raycontroller.runtime.manager import Manager, Options
+from raycontroller.runtime.preflight import MissingKinds, MissingRights, StartupError
+from raycontroller.settings import Settings
+
+log = structlog.get_logger(logger_name="setup")
+
+LEASE_NAME = "ray-operator-leader"
+_ADVICE: dict[type[Exception], str] = {
+    MissingKinds: "install the CRDs with `raycontroller crds | kubectl apply -f -`",
+    MissingRights: "grant the roles in config/rbac, or narrow --watch-namespace",
+    LeaseLost: "exiting, so that only the new leader writes",
+}
+
+
+def run(settings: Settings) -> int:
+    """Returns the exit code."""
+    # Full collections would otherwise walk every imported module again and again.
+    gc.freeze()
+    try:
+        uvloop.run(_operate(settings))
+    except (StartupError, LeaseLost, KubeError) as error:
+        log.error("; ".join(filter(None, (str(error), _ADVICE.get(type(error))))))
+        return 1
+    return 0
+
+
+def register(manager: Manager, settings: Settings) -> None:
+    raycluster.register(manager, settings)
+
+
+async def _operate(settings: Settings) -> None:
+    options = Options(
+        namespaces=settings.watch_namespaces,
+        limits=Limits(qps=settings.qps, burst=settings.burst),
+        lease_name=LEASE_NAME if settings.enable_leader_election else None,
+        lease_namespace=settings.leader_election_namespace,
+        metrics_address=settings.metrics_addr,
+        probe_address=settings.probe_addr,
+    )
+    async with Manager.connect(Credentials(settings.kubeconfig), options) as manager:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, manager.stop)
+        register(manager, settings)
+        log.info("Starting", version=__version__, namespaces=settings.watch_namespaces or "all")
+        await manager.run()

@@ -1,0 +1,129 @@
+"""What the cache keeps of a Pod: whether it works and, if not, why."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from sys import intern
+from typing import NamedTuple, Self
+
+from raycontroller.api import labels
+from raycontroller.kube.objects import Manifest, Meta, Object, parse_time
+from raycontroller.runtime.conditions import Condition, find_condition, is_true
+
+# What the kubelet calls a Pod that it ended for the node's sake.
+_DISRUPTIONS = ("Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated")
+_STARTING = ("ContainerCreating", "PodInitializing")
+
+
+class Cause(NamedTuple):
+    reason: str
+    message: str
+
+
+class Death(NamedTuple):
+    at: datetime
+    disrupted: bool
+    """Evicted or preempted, and so no fault of the Pod's."""
+
+
+class PodState(NamedTuple):
+    running: bool = False
+    ready: bool = False
+    ip: str = ""
+    death: Death | None = None
+    """Set once the first container can never run again."""
+    trouble: Cause | None = None
+    """What is wrong, as opposed to merely not finished starting."""
+    unready: Condition | None = None
+    """Of a head that is not ready: the Pod's own Ready condition, with its first container's cause."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pod(Object):
+    state: PodState
+
+    @classmethod
+    def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
+        meta, status = Meta.of(manifest), manifest.get("status", {})
+        running = status.get("phase") == "Running"
+        if running and is_true(status, "Ready"):
+            return cls(meta, PodState(running=True, ready=True, ip=status.get("podIP", "")))
+        state = PodState(
+            running=running,
+            ip=status.get("podIP", ""),
+            death=_death(manifest["spec"], status, meta.created),
+            trouble=_trouble(status),
+            unready=_unready(status) if meta.labels.get(labels.NODE_TYPE) == labels.HEAD else None,
+        )
+        return cls(meta, state)
+
+    @property
+    def is_head(self) -> bool:
+        return self.meta.labels.get(labels.NODE_TYPE) == labels.HEAD
+
+    @property
+    def serving(self) -> bool:
+        return self.state.ready and not self.deleting
+
+
+def pod_changed(old: Pod, new: Pod) -> bool:
+    """Most of a kubelet's updates touch nothing that we keep."""
+    before, after = old.meta, new.meta
+    return (
+        old.state != new.state
+        or before.deleted != after.deleted
+        or before.owner != after.owner
+        or before.labels != after.labels
+        or before.annotations != after.annotations
+    )
+
+
+def _death(spec: Manifest, status: Manifest, created: datetime) -> Death | None:
+    name = spec["containers"][0]["name"]
+    states = {each["name"]: each.get("state", {}) for each in status.get("containerStatuses", ())}
+    terminated = states.get(name, {}).get("terminated")
+    never_restarts = status.get("phase") == "Running" and spec.get("restartPolicy") == "Never"
+    if status.get("phase") not in ("Failed", "Succeeded") and not (terminated and never_restarts):
+        return None
+    disrupted = status.get("reason") in _DISRUPTIONS or is_true(status, "DisruptionTarget")
+    return Death(max(created, parse_time((terminated or {}).get("finishedAt")) or created), disrupted)
+
+
+def _trouble(status: Manifest) -> Cause | None:
+    scheduled = find_condition(status, "PodScheduled")
+    if scheduled and scheduled.status is False:
+        return Cause(intern(scheduled.reason or "Unschedulable"), intern(scheduled.message))
+    if status.get("reason"):
+        return Cause(status["reason"], status.get("message", ""))
+    containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+    return next(filter(None, map(_container_trouble, containers)), None)
+
+
+def _container_trouble(container: Manifest) -> Cause | None:
+    if container.get("ready"):
+        return None
+    state = container.get("state", {})
+    waiting = state.get("waiting", {})
+    if waiting.get("reason") not in (None, "CrashLoopBackOff", *_STARTING):
+        return Cause(
+            intern(waiting["reason"]), f"container {container['name']}: {waiting.get('message', '')}"
+        )
+    # The last exit stays the cause through the restart. Its message may quote the log, so is left out.
+    if ended := state.get("terminated") or container.get("lastState", {}).get("terminated"):
+        how = f"exited with code {ended.get('exitCode')} ({ended.get('reason', 'Error')})"
+        return Cause("ContainerCrashed", f"container {container['name']} {how}")
+    return None
+
+
+def _unready(status: Manifest) -> Condition | None:
+    ready = find_condition(status, "Ready")
+    if ready is None or ready.reason != "ContainersNotReady":
+        return ready
+    for container in status.get("containerStatuses", ()):
+        state = container.get("state", {})
+        if stopped := state.get("waiting") or state.get("terminated"):
+            detail = (
+                stopped.get("message", "") if "waiting" in state else f"exit code {stopped.get('exitCode')}"
+            )
+            message = f"{ready.message}; {container['name']}: {detail}".removesuffix(": ")
+            return Condition(ready.type, ready.status, stopped.get("reason", ""), message)
+    return ready

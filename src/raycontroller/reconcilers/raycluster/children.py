@@ -1,0 +1,91 @@
+"""A cluster's children that always follow its spec: Services, RBAC, the Ingress and disruption budgets."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from raycontroller.informers.collection import Collection
+from raycontroller.kube import resources
+from raycontroller.kube.objects import Manifest
+from raycontroller.kube.resources import Resource
+from raycontroller.manifests import rbac, services
+from raycontroller.manifests.budgets import disruption_budgets
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.ingress import ingress, route
+from raycontroller.reconcilers.caches import OF_A_CLUSTER, cluster_services
+from raycontroller.reconcilers.objects import RayObject
+from raycontroller.runtime.children import Child, Children, Failure, needs_new_service
+from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.manager import Manager
+from raycontroller.runtime.tasks import together
+from raycontroller.settings import Settings
+
+_OPENSHIFT_GROUPS = {"route.openshift.io", "security.openshift.io", "config.openshift.io"}
+
+Wanted: TypeAlias = Mapping[Resource, Sequence[Manifest]]
+
+
+def wanted_children(cluster: Cluster, *, as_route: bool) -> Wanted:
+    """Raises InvalidSpec."""
+    by_kind: dict[Resource, list[Manifest | None]] = {
+        resources.SERVICES: [
+            services.head_service(cluster),
+            services.headless_service(cluster),
+            services.serve_service(cluster),
+        ],
+        resources.SERVICE_ACCOUNTS: [rbac.service_account(cluster)],
+        resources.ROLES: [rbac.role(cluster)],
+        resources.ROLE_BINDINGS: [rbac.role_binding(cluster)],
+        resources.INGRESSES: [None if as_route else ingress(cluster)],
+        resources.ROUTES: [route(cluster) if as_route else None],
+        resources.POD_DISRUPTION_BUDGETS: [*disruption_budgets(cluster)],
+    }
+    return {kind: wanted for kind, built in by_kind.items() if (wanted := list(filter(None, built)))}
+
+
+class ClusterChildren:
+    def __init__(self, manager: Manager, settings: Settings, recorder: Recorder) -> None:
+        def optional(resource: Resource) -> Collection[Child]:
+            return manager.collection(resource, Child, OF_A_CLUSTER, needs=None)
+
+        on_openshift = bool(manager.groups & _OPENSHIFT_GROUPS)
+        self.as_route = on_openshift and not settings.use_ingress_on_openshift
+        self.kinds = [
+            Children(cluster_services(manager), recorder, must_recreate=needs_new_service),
+            # KubeRay's role may not update these two, and a binding's role is immutable anyway.
+            Children(optional(resources.SERVICE_ACCOUNTS), recorder, updates=False, users_may_supply=True),
+            Children(
+                optional(resources.ROLE_BINDINGS),
+                recorder,
+                updates=False,
+                must_recreate=_binds_differently,
+                users_may_supply=True,
+            ),
+            Children(optional(resources.ROLES), recorder, users_may_supply=True),
+            Children(optional(resources.INGRESSES), recorder),
+            Children(optional(resources.POD_DISRUPTION_BUDGETS), recorder),
+            *([Children(optional(resources.ROUTES), recorder)] if on_openshift else []),
+        ]
+
+    async def sync(self, owner: RayObject, wanted: Wanted) -> list[Failure]:
+        """A kind that fails holds up no other."""
+        failures = []
+
+        async def sync_kind(kind: Children, manifests: Sequence[Manifest]) -> None:
+            try:
+                await kind.sync(owner, manifests)
+            except Failure as failure:
+                failures.append(failure)
+
+        work = [(kind, wanted.get(kind.collection.resource, ())) for kind in self.kinds]
+        await together(sync_kind(kind, each) for kind, each in work if not kind.is_settled(owner, each))
+        return sorted(failures, key=str)
+
+
+def _binds_differently(live: Manifest, wanted: Manifest) -> bool:
+    def binding(manifest: Manifest) -> object:
+        subjects = [
+            (each["kind"], each["name"], each.get("namespace")) for each in manifest.get("subjects", ())
+        ]
+        return manifest["roleRef"]["kind"], manifest["roleRef"]["name"], subjects
+
+    return binding(live) != binding(wanted)

@@ -1,0 +1,118 @@
+"""Carries out plans: every group at once, with one Event for each kind of write."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from raycontroller.api import labels
+from raycontroller.api.raycluster import WorkerGroupSpec
+from raycontroller.informers.collection import Batch, Collection
+from raycontroller.kube.errors import Conflict
+from raycontroller.kube.objects import Manifest
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.hashes import TEMPLATE_HASH
+from raycontroller.manifests.pods import head_pod, worker_pod
+from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.pods import Pod
+from raycontroller.reconcilers.raycluster.blueprint import Blueprint
+from raycontroller.reconcilers.raycluster.history import History
+from raycontroller.reconcilers.raycluster.plan import Plan
+from raycontroller.runtime.children import Failure, attempt
+from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.tasks import together
+
+_NAMES_IN_A_NOTE = 5
+
+
+class PodFailure(Failure):
+    """KubeRay names the same failure one way in an Event and another in the ReplicaFailure condition."""
+
+    def __init__(self, action: str, noun: str, message: str) -> None:
+        super().__init__(f"FailedTo{action}{noun}", action, message)
+        self.condition_reason = "FailedDeleteAllPods" if noun == "PodCollection" else f"Failed{action}{noun}"
+
+
+@dataclass
+class PodWriter:
+    """For one pass over one cluster."""
+
+    pods: Collection[Pod]
+    recorder: Recorder
+    resource: RayObject
+    history: History
+    failures: list[Failure] = field(default_factory=list)
+    _conflict: Conflict | None = None
+    _done: dict[tuple[str, str], dict[str, list[str]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(list))
+    )
+    """Pod names, by action and noun, and then by the reason for the write."""
+
+    async def carry_out(self, plans: Sequence[Plan], cluster: Cluster | None = None) -> None:
+        """Collects `failures`. Without a cluster to build them from, no Pods are created."""
+        writes = [self._delete(plan) for plan in plans if plan.delete]
+        writes += [self._create(plan, cluster) for plan in plans if plan.create and cluster]
+        await together(writes)
+        for (action, noun), by_reason in self._done.items():
+            note = "; ".join(f"{_listed(names)}{why and ': '}{why}" for why, names in by_reason.items())
+            self.recorder.normal(self.resource, f"{action}d{noun}", action, f"{action}d {note}")
+        if self._conflict and not self.failures:
+            raise self._conflict
+
+    async def _create(self, plan: Plan, cluster: Cluster) -> None:
+        if isinstance(plan.group, WorkerGroupSpec):
+            template, what = worker_pod(cluster, plan.group), f"a worker of group {plan.group.group_name}"
+        else:
+            template, what = head_pod(cluster), "the head"
+        metadata = template["metadata"]
+        manifests: list[Manifest] = [
+            {**template, "metadata": {**metadata, "labels": {**metadata["labels"], **own}}}
+            for own in plan.create
+        ]
+        replicas = {own[labels.REPLICA_NAME] for own in plan.create if labels.REPLICA_NAME in own}
+        self.history.unfinished |= replicas
+        batch = await self.pods.create_all(manifests)
+        made = [pod.meta.labels.get(labels.REPLICA_NAME) for pod in batch.done]
+        asked = [own.get(labels.REPLICA_NAME) for own in plan.create]
+        self.history.unfinished -= {name for name in replicas if made.count(name) == asked.count(name)}
+        self._note("Create", _noun(plan), batch, what, {})
+
+    async def _delete(self, plan: Plan) -> None:
+        batch = await self.pods.delete_all([pod for pod, _ in plan.delete])
+        self.history.note_deleted(batch.done)
+        self._note("Delete", _noun(plan), batch, "a Pod", {pod.name: why for pod, why in plan.delete})
+
+    def _note(self, action: str, noun: str, batch: Batch[Pod], what: str, reasons: dict[str, str]) -> None:
+        for pod in batch.done:
+            self._done[action, noun][reasons.get(pod.name, "")].append(pod.name)
+        if isinstance(batch.error, Conflict):
+            self._conflict = batch.error
+        elif batch.error:
+            noun = "PodCollection" if noun == "Pod" else noun
+            self.failures.append(PodFailure(action, noun, f"Cannot {action.lower()} {what}: {batch.error}"))
+
+
+async def adopt_pods(pods: Collection[Pod], blueprint: Blueprint, unhashed: Sequence[Pod]) -> None:
+    """Stamps Pods that KubeRay made as current, so that the next edit reaches them and this one does not."""
+
+    async def stamp(pod: Pod) -> None:
+        stamps = {TEMPLATE_HASH: blueprint.hash_for(pod)}
+        if pod.is_head:
+            # Going back, KubeRay then restamps the head too, rather than compare a hash from before.
+            fresh = head_pod(blueprint.cluster)["metadata"]["annotations"]
+            stamps |= {key: fresh[key] for key in (labels.OPERATOR_VERSION, labels.RECREATE_HASH)}
+        with attempt("Update", "Pod", pod.name):
+            await pods.patch(pod, {"metadata": {"annotations": stamps}})
+
+    await together(stamp(pod) for pod in unhashed if blueprint.hash_for(pod) and not pod.deleting)
+
+
+def _noun(plan: Plan) -> str:
+    if plan.group is None:
+        return "Pod"
+    return "WorkerPod" if isinstance(plan.group, WorkerGroupSpec) else "HeadPod"
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_NAMES_IN_A_NOTE])
+    more = len(names) - _NAMES_IN_A_NOTE
+    return f"Pod {shown}" if len(names) == 1 else f"{len(names)} Pods ({shown}{', ...' if more > 0 else ''})"

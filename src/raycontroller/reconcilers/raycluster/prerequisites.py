@@ -1,0 +1,134 @@
+"""What a cluster's Pods need and we never remove, since it holds data or is the user's."""
+
+from dataclasses import replace
+
+from raycontroller.api import labels
+from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.kube.errors import AlreadyExists, Conflict
+from raycontroller.kube.objects import Key, Manifest, key_of
+from raycontroller.kube.quantity import parse_quantity
+from raycontroller.kube.resources import PERSISTENT_VOLUME_CLAIMS, SERVICE_ACCOUNTS
+from raycontroller.manifests.auth import token_secret
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.storage import gcs_claim
+from raycontroller.reconcilers.caches import OF_A_CLUSTER, token_secrets
+from raycontroller.reconcilers.objects import RayObject, Secret
+from raycontroller.runtime.children import Child, Failure, attempt
+from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.manager import Manager
+
+
+def spare_secret_name(cluster: Cluster) -> str:
+    """For when the usual name, which is the cluster's own, is taken by an unrelated Secret."""
+    return f"{cluster.name}-token-{cluster.meta.uid[:8]}"
+
+
+class Prerequisites:
+    def __init__(self, manager: Manager, recorder: Recorder) -> None:
+        self.secrets = token_secrets(manager)
+        self.claims = manager.collection(PERSISTENT_VOLUME_CLAIMS, Child, OF_A_CLUSTER, needs=None)
+        self._client = manager.client
+        self._recorder = recorder
+
+    async def with_token(self, owner: RayObject, cluster: Cluster, known: str | None) -> str | None:
+        """The name of the Secret that holds the cluster's generated token. `known` is the last answer."""
+        if not cluster.generates_token:
+            return None
+        names = (cluster.token_secret, spare_secret_name(cluster))
+        cached = [self.secrets.get(Key(owner.meta.namespace, name)) for name in names]
+        if ours := next((secret for secret in cached if secret and owner.controls(secret)), None):
+            return ours.name
+        with attempt("Create", "Secret", names[0]):
+            for name in names:
+                found = await self._create_secret(replace(cluster, generated_secret=name), known == name)
+                # One without a controller is how KubeRay's users bring their own token.
+                if found.token and (owner.controls(found) or found.meta.owner is None):
+                    return name
+        raise Failure("FailedToCreateSecret", "Create", f"Secrets {' and '.join(names)} are someone else's")
+
+    async def ensure_claim(self, owner: RayObject, cluster: Cluster) -> None:
+        wanted = gcs_claim(cluster)
+        if wanted is None:
+            return
+        key = key_of(wanted)
+        with attempt("Create", "PVC", key.name):
+            await self.claims.sync()
+            claim = self.claims.get(key) or await self.claims.fetch(key)
+            if claim is None:
+                await self.claims.create(wanted)
+                self._recorder.normal(owner, "CreatedPVC", "Create", f"Created PVC {key.name}")
+                return
+            if claim.deleting or (claim.meta.owner and not owner.controls(claim)):
+                raise Failure(
+                    "FailedToCreatePVC", "Create", f"PVC {key.name} is going away or is someone else's"
+                )
+            await self._adopt_claim(owner, claim, wanted)
+        if field := _differing_field(claim.manifest["spec"], wanted["spec"]):
+            message = f"PVC {key.name} exists with another {field}; edit it, or the cluster's storage options"
+            raise Failure("FailedToCreatePVC", "Create", message)
+
+    async def check_supplied(self, cluster: Cluster) -> None:
+        """Names what the user must create before the head can start."""
+        namespace, storage = cluster.meta.namespace, cluster.embedded_storage
+        if cluster.spec.autoscaling and (account := cluster.own_service_account):
+            with attempt("Read", "ServiceAccount", account):
+                found = await self._client.find(SERVICE_ACCOUNTS, Key(namespace, account))
+            if found is None:
+                message = (
+                    f"ServiceAccount {account}, which the head's template names, does not exist; create it"
+                )
+                raise Failure("AutoscalerServiceAccountNotFound", "Validate", message)
+        if storage and storage.claim_name:
+            with attempt("Read", "PVC", storage.claim_name):
+                found = await self._client.find(PERSISTENT_VOLUME_CLAIMS, Key(namespace, storage.claim_name))
+            if found is None:
+                message = (
+                    f"PVC {storage.claim_name}, which storage.claimName names, does not exist; create it"
+                )
+                raise Failure("FailedToCreatePVC", "Create", message)
+
+    async def _create_secret(self, cluster: Cluster, probably_exists: bool) -> Secret:
+        """The new Secret, or the one that has its name."""
+        wanted = token_secret(cluster)
+        assert wanted
+        if probably_exists and (found := await self.secrets.fetch(key_of(wanted))):
+            return found
+        try:
+            return await self.secrets.create(wanted)
+        except AlreadyExists as error:
+            found = await self.secrets.fetch(key_of(wanted))
+            if found is None or _is_of_predecessor(found, cluster):
+                raise Conflict(error.code, str(error)) from error
+            return found
+
+    async def _adopt_claim(self, owner: RayObject, claim: Child, wanted: Manifest) -> None:
+        """`deletionPolicy` is carried out through the owner reference, so that has to follow it."""
+        references = claim.manifest["metadata"].get("ownerReferences", [])
+        others = [each for each in references if each["uid"] != owner.meta.uid]
+        ours = wanted["metadata"].get("ownerReferences", [])
+        if owner.controls(claim) != bool(ours) or claim.meta.labels.get(labels.CLUSTER) != owner.name:
+            metadata = {"ownerReferences": others + ours, "labels": wanted["metadata"]["labels"]}
+            await self.claims.patch(claim, {"metadata": metadata})
+
+
+def _is_of_predecessor(secret: Secret, cluster: Cluster) -> bool:
+    """Left by a deleted cluster of the same name, and so about to be collected."""
+    owner = secret.meta.owner
+    is_namesake = owner is not None and (owner.kind, owner.name) == (RAY_CLUSTERS.kind, cluster.name)
+    return is_namesake and owner is not None and owner.uid != cluster.meta.uid
+
+
+def _differing_field(live: Manifest, wanted: Manifest) -> str | None:
+    def size(spec: Manifest) -> object:
+        return parse_quantity(spec["resources"]["requests"]["storage"])
+
+    if size(live) != size(wanted):
+        return "size"
+    return next(
+        (
+            key
+            for key in ("accessModes", "storageClassName")
+            if live.get(key) != wanted.get(key, live.get(key))
+        ),
+        None,
+    )

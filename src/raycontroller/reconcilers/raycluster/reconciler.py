@@ -1,0 +1,165 @@
+"""One pass over a RayCluster: observe, decide, act, report."""
+
+from collections.abc import Awaitable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from raycontroller.api import labels
+from raycontroller.api.gates import Gate
+from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.api.validation import InvalidSpec
+from raycontroller.kube.objects import Key, Object
+from raycontroller.manifests.hashes import TEMPLATE_HASH
+from raycontroller.reconcilers.caches import cluster_services, ray_clusters, ray_pods
+from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.raycluster.blueprint import Blueprint
+from raycontroller.reconcilers.raycluster.children import ClusterChildren
+from raycontroller.reconcilers.raycluster.conditions import STALLED, SUSPENDING
+from raycontroller.reconcilers.raycluster.deletion import Deletion
+from raycontroller.reconcilers.raycluster.memory import Memory, Notes
+from raycontroller.reconcilers.raycluster.observed import Observed
+from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS, plan_pods, plan_teardown
+from raycontroller.reconcilers.raycluster.pod_writer import PodWriter, adopt_pods
+from raycontroller.reconcilers.raycluster.prerequisites import Prerequisites
+from raycontroller.reconcilers.raycluster.status import Report
+from raycontroller.runtime.children import Failure
+from raycontroller.runtime.conditions import find_condition, is_true
+from raycontroller.runtime.manager import Manager
+from raycontroller.runtime.reconcile import Result, RetryError
+from raycontroller.runtime.tasks import together
+from raycontroller.settings import Settings
+
+RETRY_WITHIN = 15.0
+"""No event tells us that a quota has room again, or that a missing account now exists."""
+
+
+def cluster_of(child: Object) -> Key | None:
+    name = child.meta.labels.get(labels.CLUSTER)
+    return Key(child.meta.namespace, name) if name else None
+
+
+class RayClusterReconciler:
+    def __init__(self, manager: Manager, settings: Settings) -> None:
+        self._settings = settings
+        self._recorder = manager.recorder(RAY_CLUSTERS)
+        self._clusters = ray_clusters(manager)
+        self._services = cluster_services(manager)
+        self._pods = ray_pods(manager)
+        self._pods_of = self._pods.store.index(cluster_of)
+        self.children = ClusterChildren(manager, settings, self._recorder)
+        self.prerequisites = Prerequisites(manager, self._recorder)
+        self._memory = Memory(settings, as_route=self.children.as_route)
+        self.deletion = Deletion(manager, self._recorder, self._memory.read_leniently)
+
+    async def reconcile(self, key: Key) -> Result:
+        resource = self._clusters.get(key)
+        if resource is None:
+            self._memory.forget(key)
+            return Result()
+
+        notes = self._memory.recall(resource)
+        writer = PodWriter(self._pods, self._recorder, resource, notes.history)
+        if resource.deleting:
+            recheck_after = await self.deletion.finish(self._observe(resource), writer)
+        else:
+            recheck_after = await self._converge(resource, notes, writer)
+
+        for failure in writer.failures:
+            self._recorder.warning(resource, failure.reason, failure.action, failure.message)
+        if writer.failures:
+            raise RetryError(
+                writer.failures[0].message, within=min(RETRY_WITHIN, recheck_after or RETRY_WITHIN)
+            )
+        return Result(recheck_after)
+
+    def _observe(self, resource: RayObject) -> Observed:
+        return Observed(resource, self._pods_of[resource.key], datetime.now(UTC))
+
+    async def _converge(self, resource: RayObject, notes: Notes, writer: PodWriter) -> float:
+        """Returns the seconds until the next pass is due."""
+        blueprint, deadlines = notes.blueprint, []
+        if isinstance(blueprint, Blueprint):
+            resource = await self.deletion.prepare(resource, blueprint.cluster)
+            await self._provide(resource, blueprint, notes, writer.failures)
+
+        observed = self._observe(resource)
+        if observed.suspending:
+            if observed.pods and not is_true(resource.status, SUSPENDING):
+                resource = await self._report(resource, blueprint, writer)
+            await writer.carry_out([plan_teardown(self._observe(resource), "the cluster is suspended")])
+        elif isinstance(blueprint, Blueprint):
+            deadlines += await self._run_pods(resource, blueprint, notes, writer)
+        await self._report(resource, blueprint, writer)
+
+        observed = self._observe(resource)
+        waits = [
+            (moment - observed.now).total_seconds() for moment in (*deadlines, observed.next_stuck) if moment
+        ]
+        return max(min([self._settings.raycluster_requeue_seconds, *waits]), 0)
+
+    async def _provide(
+        self, resource: RayObject, blueprint: Blueprint, notes: Notes, failures: list[Failure]
+    ) -> None:
+        """Everything but Pods."""
+
+        async def children() -> None:
+            failures.extend(await self.children.sync(resource, notes.children))
+
+        async def token() -> None:
+            known, notes.secret_name = notes.secret_name, None
+            notes.secret_name = await self.prerequisites.with_token(resource, blueprint.cluster, known)
+
+        claim = self.prerequisites.ensure_claim(resource, blueprint.cluster)
+        await together(_noting(step, failures) for step in (children(), token(), claim))
+        failures.sort(key=str)
+
+    async def _run_pods(
+        self, resource: RayObject, blueprint: Blueprint, notes: Notes, writer: PodWriter
+    ) -> list[datetime | None]:
+        cluster, observed = blueprint.cluster, self._observe(resource)
+        if cluster.generates_token and notes.secret_name is None:
+            return []
+        if observed.head is None and not await self._may_start_head(blueprint, writer.failures):
+            return []
+
+        observed = self._observe(resource)
+        plans = plan_pods(blueprint, observed, notes.history)
+        await writer.carry_out(plans, replace(cluster, generated_secret=notes.secret_name))
+        unhashed = [pod for pod in self._observe(resource).pods if TEMPLATE_HASH not in pod.meta.annotations]
+        await _noting(adopt_pods(self._pods, blueprint, unhashed[:PODS_PER_PASS]), writer.failures)
+        return [plan.recheck_at for plan in plans]
+
+    async def _may_start_head(self, blueprint: Blueprint, failures: list[Failure]) -> bool:
+        if eraser := self.deletion.eraser_of(blueprint.cluster):
+            message = f"Deleted RayCluster {eraser.key} may still erase the same storage namespace in Redis"
+            failures.append(Failure("WaitingForRedisCleanup", "Create", message))
+            return False
+        return await _noting(self.prerequisites.check_supplied(blueprint.cluster), failures)
+
+    async def _report(
+        self, resource: RayObject, blueprint: Blueprint | InvalidSpec, writer: PodWriter
+    ) -> RayObject:
+        service = None
+        if isinstance(blueprint, Blueprint):
+            cached = self._services.get(Key(resource.meta.namespace, blueprint.cluster.head_service_name))
+            service = cached.manifest if cached else None
+        status = Report(self._observe(resource), blueprint, service, writer.failures).status()
+        is_news = find_condition(status, STALLED) != find_condition(resource.status, STALLED)
+        if Gate.RAY_CLUSTER_STATUS_CONDITIONS not in self._settings.gates:
+            del status["conditions"]
+        written = await self._clusters.write_status(
+            resource, status, stamp=("lastUpdateTime", datetime.now(UTC))
+        )
+        if isinstance(blueprint, InvalidSpec) and is_news and written is not resource:
+            self._recorder.warning(resource, blueprint.reason, "Validate", str(blueprint))
+        return written
+
+
+async def _noting(step: Awaitable[None], failures: list[Failure]) -> bool:
+    """Whether the step succeeded."""
+    try:
+        await step
+    except Failure as failure:
+        failures.append(failure)
+        return False
+    return True

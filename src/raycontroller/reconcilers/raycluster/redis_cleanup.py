@@ -1,0 +1,70 @@
+"""Erases a deleted cluster's state from Redis, unless another cluster uses it. It always ends."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Self
+
+from raycontroller.api import labels
+from raycontroller.kube.objects import Manifest, Meta, Object
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.pods import Pod
+from raycontroller.runtime.conditions import is_true
+
+DEFAULT_TIMEOUT = 300
+_MAX_TIMEOUT = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class CleanupJob(Object):
+    succeeded: bool | None
+    """None while it runs."""
+
+    @classmethod
+    def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
+        status = manifest.get("status", {})
+        failed = is_true(status, "Failed") or is_true(status, "FailureTarget")
+        return cls(Meta.of(manifest), True if is_true(status, "Complete") else False if failed else None)
+
+
+def cleanup_deadline(resource: RayObject) -> datetime:
+    assert resource.meta.deleted
+    seconds = 0
+    with suppress(ValueError):
+        seconds = int(resource.meta.annotations.get(labels.FT_DELETION_TIMEOUT, ""))
+    return resource.meta.deleted + timedelta(
+        seconds=min(seconds, _MAX_TIMEOUT) if seconds > 0 else DEFAULT_TIMEOUT
+    )
+
+
+def may_share_storage(one: Cluster, other: Cluster) -> bool:
+    """Errs towards yes: keys left in Redis cost less than a live cluster's state.
+
+    Two spellings of an address can be one server, so equal namespaces are enough.
+    """
+    if not (one.uses_redis and other.uses_redis):
+        return False
+    if one.storage_namespace and other.storage_namespace:
+        return one.storage_namespace == other.storage_namespace
+    # One comes from a Secret or the like. It will hardly be the UID that the other defaults to.
+    if any(each.storage_namespace == each.meta.uid for each in (one, other)):
+        return False
+    return not (one.redis_address and other.redis_address) or one.redis_address == other.redis_address
+
+
+def storage_user(cluster: Cluster, others: Iterable[Cluster], heads: Iterable[Pod]) -> str | None:
+    """Who else uses the cluster's storage namespace, going by specs and by what running heads began with."""
+    for other in others:
+        if (
+            other.meta.uid != cluster.meta.uid
+            and other.meta.deleted is None
+            and may_share_storage(cluster, other)
+        ):
+            return f"RayCluster {other.meta.namespace}/{other.name}"
+    for head in heads:
+        started_with = head.meta.annotations.get(labels.EXTERNAL_STORAGE_NAMESPACE)
+        if started_with and started_with == cluster.storage_namespace:
+            return f"Pod {head.key}"
+    return None

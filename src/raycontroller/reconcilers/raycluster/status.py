@@ -1,0 +1,120 @@
+"""A RayCluster's status, from what a pass saw and did. No I/O and no clock."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from raycontroller.api.validation import InvalidSpec
+from raycontroller.kube.objects import Manifest, format_time
+from raycontroller.reconcilers.pods import Cause
+from raycontroller.reconcilers.raycluster import conditions as types
+from raycontroller.reconcilers.raycluster.blueprint import Blueprint
+from raycontroller.reconcilers.raycluster.observed import Observed
+from raycontroller.reconcilers.raycluster.pod_writer import PodFailure
+from raycontroller.reconcilers.raycluster.readiness import first_cause, suspension_cause
+from raycontroller.runtime.children import Failure
+from raycontroller.runtime.conditions import Condition, is_true, render_conditions
+
+
+@dataclass(frozen=True)
+class Report:
+    observed: Observed
+    blueprint: Blueprint | InvalidSpec
+    head_service: Manifest | None = None
+    failures: Sequence[Failure] = ()
+
+    def status(self) -> Manifest:
+        observed, previous = self.observed, self.observed.resource.status
+        generation = observed.resource.meta.generation
+        workers = [pod for pod in observed.pods if not pod.is_head]
+        cause = self._cause()
+        status = {
+            # What follows from an invalid spec stays as it was.
+            **(previous if isinstance(self.blueprint, InvalidSpec) else self._from_spec(self.blueprint)),
+            **self._state(ready=cause is None and not self.failures),
+            "availableWorkerReplicas": sum(pod.state.running for pod in workers),
+            "readyWorkerReplicas": sum(pod.serving for pod in workers),
+            "conditions": render_conditions(self._conditions(cause), previous, generation, observed.now),
+            "observedGeneration": generation,
+        }
+        return {key: value for key, value in status.items() if value}
+
+    @property
+    def _suspended(self) -> bool:
+        return self.observed.suspending and not self.observed.pods
+
+    def _cause(self) -> Cause | None:
+        if isinstance(self.blueprint, InvalidSpec):
+            return Cause(self.blueprint.reason, str(self.blueprint))
+        cause = suspension_cause(self.observed) or first_cause(
+            self.blueprint.spec, self.observed, self.failures
+        )
+        if cause is None and self.head_service is None:
+            return Cause(
+                "HeadServiceNotFound", f"Service {self.blueprint.cluster.head_service_name} is missing"
+            )
+        return cause
+
+    def _from_spec(self, blueprint: Blueprint) -> Manifest:
+        head, service = self.observed.head, self.head_service
+        address = {"podName": head.name, "podIP": head.state.ip} if head else {}
+        endpoints = {}
+        if service:
+            ip = service["spec"].get("clusterIP", "")
+            address["serviceName"] = service["metadata"]["name"]
+            address["serviceIP"] = address.get("podIP", "") if ip == "None" else ip
+            named = [port for port in service["spec"].get("ports", ()) if port.get("name")]
+            endpoints = {port["name"]: str(port.get("nodePort") or port["targetPort"]) for port in named}
+        return {
+            **blueprint.totals,
+            "outdatedPods": sum(map(blueprint.is_outdated, self.observed.pods)),
+            "head": {key: value for key, value in address.items() if value},
+            "endpoints": endpoints,
+        }
+
+    def _state(self, *, ready: bool) -> Manifest:
+        """Kueue reads `ready` as "holds resources", so that lasts until a suspension is complete."""
+        previous = self.observed.resource.status
+        state = "suspended" if self._suspended else "ready" if ready else previous.get("state")
+        times = previous.get("stateTransitionTimes", {})
+        if state and state != previous.get("state"):
+            times = {**times, state: format_time(self.observed.now)}
+        return {"state": state, "stateTransitionTimes": times}
+
+    def _conditions(self, cause: Cause | None) -> Iterator[Condition]:
+        yield Condition(types.READY, False, *cause) if cause else Condition(types.READY, True, "PodsReady")
+        yield self._head_ready()
+        yield self._provisioned()
+        yield Condition(types.SUSPENDING, self.observed.suspending and not self._suspended, types.SUSPENDING)
+        yield Condition(types.SUSPENDED, self._suspended, types.SUSPENDED)
+        if of_pods := next((each for each in self.failures if isinstance(each, PodFailure)), None):
+            yield Condition(types.REPLICA_FAILURE, True, of_pods.condition_reason, of_pods.message)
+        if isinstance(self.blueprint, InvalidSpec):
+            yield Condition(types.STALLED, True, self.blueprint.reason, str(self.blueprint))
+        elif other := next((each for each in self.failures if not isinstance(each, PodFailure)), None):
+            yield Condition(types.STALLED, True, other.reason, other.message)
+
+    def _head_ready(self) -> Condition:
+        head = self.observed.head
+        if head is None:
+            return Condition(types.HEAD_POD_READY, False, "HeadPodNotFound", "There is no head Pod")
+        if head.serving:
+            return Condition(types.HEAD_POD_READY, True, "HeadPodRunningAndReady")
+        if head.deleting:
+            return Condition(
+                types.HEAD_POD_READY, False, "HeadPodTerminating", f"Pod {head.name} is terminating"
+            )
+        own = head.state.unready or Condition("", False, "Unknown")
+        return replace(own, type=types.HEAD_POD_READY, status=own.status and False)
+
+    def _provisioned(self) -> Condition:
+        observed = self.observed
+        if self._suspended:
+            return Condition(
+                types.PROVISIONED, False, "RayClusterPodsProvisioning", "The cluster is suspended"
+            )
+        all_ready = observed.head is not None and all(pod.serving for pod in observed.pods)
+        if all_ready or is_true(observed.resource.status, types.PROVISIONED):
+            return Condition(
+                types.PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "All Pods have been ready"
+            )
+        return Condition(types.PROVISIONED, False, "RayClusterPodsProvisioning", "Pods are starting")
