@@ -8,8 +8,9 @@ from lightkube.utils import quantity as lightkube
 _NUMBER = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)"
 QUANTITY_PATTERN = rf"^{_NUMBER}([KMGTPE]i|[numkMGTPE]|[eE]{_NUMBER})?$"
 
-# Kubernetes has three spellings of a power of ten that lightkube lacks.
-_AS_EXPONENT = {"n": "e-9", "u": "e-6", "E": "e"}
+# Kubernetes has spellings that lightkube lacks: 1n, 1u, 1E3 and -.5.
+_RARE_SPELLING = re.compile(r"[nu]|E(?=[-+0-9])|(?<=[-+])\.")
+_RESPELLED = {"n": "e-9", "u": "e-6", "E": "e", ".": "0."}
 
 _DECIMAL_SUFFIXES = ("m", "", "k", "M", "G", "T", "P", "E")
 _BINARY_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
@@ -20,7 +21,7 @@ def parse_quantity(value: str | int | float) -> Decimal:
     text = str(value).strip()
     if not re.match(QUANTITY_PATTERN, text):
         raise ValueError(f"{text[:40]!r} is not a quantity such as 2, 500m or 4Gi")
-    amount = lightkube.parse_quantity(re.sub(r"[nu]|E(?=[-+0-9])", lambda m: _AS_EXPONENT[m[0]], text))
+    amount = lightkube.parse_quantity(_RARE_SPELLING.sub(lambda rare: _RESPELLED[rare[0]], text))
     assert amount is not None
     return amount
 

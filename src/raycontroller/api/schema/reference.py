@@ -14,7 +14,7 @@ _INTRODUCTION = """\
 
 Every field of `ray.io/v1`. `kubectl explain raycluster.spec` shows the same text.
 
-- Types in *italics* are Kubernetes' own. They reach the Pods and Services as you wrote them.
+- Types in *italics* are Kubernetes' own. See `kubectl explain pod.spec` and the like for their fields.
 - A default in **bold** is written into the stored resource. The others apply while the field is unset.
 - `kubectl apply` refuses a misspelled field, in Pod templates too.
 - `ray.io/v1alpha1` is deprecated. It reads and writes the same fields, but drops a misspelled one silently.
