@@ -34,7 +34,7 @@ def test_an_installed_package_prints_its_crds_and_runs_on_the_current_kubeconfig
             "env": {"PATH": os.environ["PATH"], "KUBECONFIG": str(plane.kubeconfig)},
         }
         plane.kubectl("apply", "-f", "-", input=run(programs / "raycontroller", "crds", **elsewhere))
-        plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        plane.wait_for_crds()
         plane.kubectl("apply", "-f", CHECKOUT / "config" / "samples" / "raycluster.yaml")
 
         free_ports = ("--metrics-addr=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0")
