@@ -9,9 +9,11 @@ from raycontroller.manifests.shell import interruptible, run_script
 # An open port is enough, because `ray start` retries everything else that it needs from the head. Asking
 # Ray's own client would cost seconds of imports for each try. The final dot skips the DNS search list.
 _WAIT = """\
-until error=$(timeout 2 "$BASH" -c ': <"/dev/tcp/$0/$1"' {host}. {port} 2>&1); do
+until error=$(timeout 2 "$BASH" -c ': </dev/tcp/{host}./{port}' 2>&1); do
   if (( SECONDS >= ${{report:-10}} )); then
-    echo "No answer from the head at {host}:{port} after ${{SECONDS}}s: ${{error:-the connection timed out}}"
+    error=${{error%%$'\\n'*}}
+    error=${{error##*: }}
+    echo "No answer from the head at {host}:{port} after ${{SECONDS}}s: ${{error:-Timed out}}"
     report=$(( SECONDS + 30 ))
   fi
   if (( SECONDS < 60 )); then sleep 0.2; else sleep 1; fi
