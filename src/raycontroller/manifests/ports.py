@@ -46,21 +46,18 @@ def head_ports(head: HeadGroupSpec) -> list[Manifest]:
         _service_port(port.get("name"), port["containerPort"], port.get("protocol", "TCP"))
         for port in head.ray_container.get("ports", ())
     ]
-    offered = {port["name"]: port for port in declared} or {
-        SERVE: _service_port(SERVE, _SERVE_DEFAULT),
-        **{port.name: _service_port(port.name, port.default) for port in (CLIENT, DASHBOARD, GCS)},
-    }
+    usual = [_service_port(port.name, port.default) for port in (CLIENT, DASHBOARD, GCS)]
+    offered = {port["name"]: port for port in declared or [*usual, _service_port(SERVE, _SERVE_DEFAULT)]}
     offered.setdefault(METRICS.name, _service_port(METRICS.name, METRICS.default))
 
-    # A sidecar that listens on the offered port is a proxy in front of Ray, and must not be bypassed.
-    proxied = {
-        port["containerPort"]
-        for sidecar in head.pod_spec["containers"][1:]
-        for port in sidecar.get("ports", ())
-        if port["containerPort"] == offered.get(DASHBOARD.name, {}).get("port")
-    }
-    for port in (CLIENT, DASHBOARD, GCS, METRICS, *([AGENT] if AGENT.name in offered else [])):
-        if (number := port.custom(head)) and not (port is DASHBOARD and proxied):
+    followed = [CLIENT, GCS, METRICS]
+    if AGENT.name in offered:
+        followed.append(AGENT)
+    # A sidecar on the dashboard's offered port is a proxy that guards it, and must not be bypassed.
+    if DASHBOARD.name not in offered or offered[DASHBOARD.name]["port"] not in _sidecar_ports(head):
+        followed.append(DASHBOARD)
+    for port in followed:
+        if number := port.custom(head):
             offered[port.name] = _service_port(port.name, number)
     return sorted(_distinct(offered.values()), key=lambda port: port["name"])
 
@@ -75,6 +72,11 @@ def head_service_ports(head: HeadGroupSpec) -> list[Manifest]:
 def dashboard_service_port(head: HeadGroupSpec) -> Manifest:
     named = (port for port in head_service_ports(head) if port["name"] == DASHBOARD.name)
     return next(named, _service_port(DASHBOARD.name, DASHBOARD.of(head)))
+
+
+def _sidecar_ports(group: GroupSpec) -> set[int]:
+    sidecars = group.pod_spec["containers"][1:]
+    return {port["containerPort"] for sidecar in sidecars for port in sidecar.get("ports", ())}
 
 
 def _service_port(name: str | None, number: int, protocol: str = "TCP") -> Manifest:
