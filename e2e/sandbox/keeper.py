@@ -26,6 +26,7 @@ def clean_up(directory: Path) -> None:
         cgroups.remove([Path(folder) for folder in json.loads(record.read_text())])
     if directory.exists():
         shutil.rmtree(directory)
+    Path(life_lock(directory).lock_file).unlink(missing_ok=True)
 
 
 def keep(directory: Path, memory: int) -> None:
