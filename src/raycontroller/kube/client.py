@@ -75,7 +75,9 @@ class Client(Connection):
         query = {"limit": str(PAGE_SIZE)}
         while True:
             page = await self.send(scope.request(query, accept=_METADATA_ONLY if metadata_only else JSON))
-            page["items"] = page["items"] or []
+            # Items of built-in kinds lack these two here, though not in a watch.
+            kind = {"apiVersion": scope.resource.api_version, "kind": scope.resource.kind}
+            page["items"] = [kind | item for item in page["items"] or ()]
             token = page["metadata"].get("continue")
             yield page
             if not token:

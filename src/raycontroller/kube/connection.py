@@ -5,7 +5,7 @@ import socket
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +18,13 @@ from yarl import URL
 from raycontroller import __version__
 from raycontroller.kube import metrics
 from raycontroller.kube.credentials import Access, Credentials
-from raycontroller.kube.errors import ApiError, Unreachable, api_error
+from raycontroller.kube.errors import ApiError, KubeError, Unreachable, api_error
 from raycontroller.kube.objects import Manifest
 
 JSON = "application/json"
 MAX_RETRIES = 10
+_NO_ANSWER = (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError)
+_NO_CODE = "<error>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +50,6 @@ class Request:
     """The default outlasts the server's own 60 s, whose answer says more."""
 
 
-class _Retry(Exception):
-    def __init__(self, error: Exception, code: str, after: float) -> None:
-        self.error, self.code, self.after = error, code, after
-
-
 class Connection:
     def __init__(self, credentials: Credentials, limits: Limits | None = None) -> None:
         limits = limits or Limits()
@@ -66,34 +63,38 @@ class Connection:
             connector=aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket, resolver=_Resolver()),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"raycontroller/{__version__}", "Accept-Encoding": "identity"},
+            middlewares=[self._on_each_try],
         )
 
     async def aclose(self) -> None:
         await self._session.close()
 
     async def send(self, request: Request) -> Manifest:
-        for retries_left in reversed(range(MAX_RETRIES + 1)):
+        for _ in range(MAX_RETRIES):
             try:
                 return await self._attempt(request)
-            except _Retry as retry:
-                if not retries_left:
-                    raise retry.error from None
-                host = _host(await self._credentials.current())
-                metrics.RETRIES.labels(retry.code, request.method, host).inc()
-                await asyncio.sleep(retry.after)
-        raise AssertionError("the last attempt returns or raises")
+            except KubeError as error:
+                if error.retry_after is None:
+                    raise
+                code = error.code if isinstance(error, ApiError) else _NO_CODE
+                metrics.RETRIES.labels(code, request.method, (await self._credentials.current()).host).inc()
+                await asyncio.sleep(error.retry_after)
+        return await self._attempt(request)
 
     @asynccontextmanager
     async def stream(self, request: Request) -> AsyncIterator[AsyncIterator[Manifest]]:
-        """One JSON object for each line of the answer. Entering means that the server accepted."""
+        """One JSON object for each line of the answer, until it ends or breaks.
+
+        Entering means that the server accepted. Nothing is retried.
+        """
         access = await self._credentials.current()
         try:
             async with await self._open(access, request, None) as response:
-                if not response.ok:
-                    raise self._error(access, response, await response.read())
+                if response.status != 200:
+                    raise await self._refusal(access, response)
                 yield _json_lines(response.content)
-        except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as error:
-            raise _unreachable(access, error) from error
+        except _NO_ANSWER as error:
+            raise _unreachable(access, request, error) from error
 
     async def _attempt(self, request: Request) -> Manifest:
         body = None if request.body is None else orjson.dumps(request.body)
@@ -102,67 +103,62 @@ class Connection:
             await self._throttles[request.kind].acquire()
         async with self._slots:
             access = await self._credentials.current()
-            if request.method != "GET":
-                self.before_write()
-            sent = time.perf_counter()
+            labels = (request.method, access.host)
+            metrics.WAIT.labels(*labels).observe(time.perf_counter() - queued)
+            metrics.REQUEST_SIZE.labels(*labels).observe(len(body or b""))
             try:
-                async with await self._open(access, request, body) as response:
-                    answer = await response.read()
-            except (aiohttp.ClientError, TimeoutError) as error:
-                broke = not isinstance(error, aiohttp.ClientConnectorError | TimeoutError)
-                if broke and request.method == "GET":
-                    raise _Retry(_unreachable(access, error), "<error>", after=1) from error
-                raise _unreachable(access, error) from error
-
-        labels = (request.method, _host(access))
-        metrics.WAIT.labels(*labels).observe(sent - queued)
-        metrics.DURATION.labels(*labels).observe(time.perf_counter() - sent)
-        metrics.REQUEST_SIZE.labels(*labels).observe(len(body or b""))
-        metrics.RESPONSE_SIZE.labels(*labels).observe(len(answer))
-        if response.ok and response.content_type == JSON:
-            manifest: Manifest = orjson.loads(answer)
-            return manifest
-        raise await self._failure(access, response, answer)
+                with metrics.DURATION.labels(*labels).time():
+                    async with await self._open(access, request, body) as response:
+                        answer = await response.read()
+                        metrics.RESPONSE_SIZE.labels(*labels).observe(len(answer))
+                        if response.status >= 300:
+                            raise await self._refusal(access, response)
+                manifest: Manifest = orjson.loads(answer)
+            except _NO_ANSWER as error:
+                raise _unreachable(access, request, error) from error
+        return manifest
 
     async def _open(self, access: Access, request: Request, body: bytes | None) -> aiohttp.ClientResponse:
         headers = {"Accept": request.accept, "Content-Type": request.content_type}
         if access.authorization:
             headers["Authorization"] = access.authorization
-        code = "<error>"
+        return await self._session.request(
+            request.method,
+            URL(access.server + request.path, encoded=True),
+            params=request.query,
+            data=body,
+            headers=headers,
+            allow_redirects=False,
+            ssl=access.tls,
+            server_hostname=access.server_name,
+            proxy=access.proxy,
+            timeout=aiohttp.ClientTimeout(total=request.timeout, sock_connect=10),
+        )
+
+    async def _on_each_try(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """A middleware, because aiohttp itself resends a PUT or DELETE whose connection dropped."""
+        if request.method != "GET":
+            self.before_write()
+        code = _NO_CODE
         try:
-            response = await self._session.request(
-                request.method,
-                URL(access.server + request.path, encoded=True),
-                params=request.query,
-                data=body,
-                headers=headers,
-                allow_redirects=False,
-                ssl=access.tls,
-                server_hostname=access.server_name,
-                proxy=access.proxy,
-                timeout=aiohttp.ClientTimeout(total=request.timeout, sock_connect=10),
-            )
+            response = await send(request)
             code = str(response.status)
             return response
         finally:
-            metrics.REQUESTS.labels(code, request.method, _host(access)).inc()
+            metrics.REQUESTS.labels(code, request.method, request.url.raw_authority).inc()
 
-    async def _failure(self, access: Access, response: aiohttp.ClientResponse, answer: bytes) -> Exception:
-        error = self._error(access, response, answer)
-        if response.status == 401 and await self._credentials.current() != access:
-            return _Retry(error, "401", after=0)
-        retry_after = response.headers.get("Retry-After", "")
-        if (response.status == 429 or response.status >= 500) and retry_after.isdigit():
-            return _Retry(error, str(response.status), after=int(retry_after))
-        return error
-
-    def _error(self, access: Access, response: aiohttp.ClientResponse, answer: bytes) -> ApiError:
-        if response.status == 401:
+    async def _refusal(self, access: Access, response: aiohttp.ClientResponse) -> ApiError:
+        code, retry_after = response.status, response.headers.get("Retry-After", "")
+        error = api_error(_status(code, await response.read()))
+        if code == 401:
             self._credentials.reject(access)
-        # Proxies, and the server itself for unknown paths, answer in plain text.
-        status = orjson.loads(answer) if response.content_type == JSON else {}
-        text = f"HTTP {response.status}: {answer[:200].decode(errors='replace').strip()}"
-        return api_error({"message": text, **status, "code": response.status})
+            if await self._credentials.current() != access:
+                error.retry_after = 0
+        elif (code == 429 or code >= 500) and retry_after.isdecimal():
+            error.retry_after = int(retry_after)
+        return error
 
 
 def _throttles(limits: Limits) -> defaultdict[str, AsyncLimiter] | None:
@@ -176,20 +172,32 @@ def _throttles(limits: Limits) -> defaultdict[str, AsyncLimiter] | None:
 async def _json_lines(content: aiohttp.StreamReader) -> AsyncIterator[Manifest]:
     # aiohttp's own readline refuses long lines. An unfinished last line is dropped, and watched again.
     rest = b""
-    async for chunk in content.iter_any():
-        *lines, rest = (rest + chunk).split(b"\n")
-        for line in lines:
-            yield orjson.loads(line)
+    with suppress(aiohttp.ClientError, TimeoutError):
+        async for chunk in content.iter_any():
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in lines:
+                yield orjson.loads(line)
 
 
-def _host(access: Access) -> str:
-    return access.server.split("/")[2]
+def _status(code: int, answer: bytes) -> Manifest:
+    with suppress(orjson.JSONDecodeError):
+        status = orjson.loads(answer)
+        if isinstance(status, dict) and status.get("message"):
+            return {**status, "code": code}
+    # Proxies, and the server itself for unknown paths, do not answer with a Status.
+    return {"code": code, "message": f"HTTP {code}: {answer[:200].decode(errors='replace').strip()}"}
 
 
-def _unreachable(access: Access, error: Exception) -> Unreachable:
+def _unreachable(access: Access, request: Request, error: Exception) -> Unreachable:
     # Not the error's own text where there is a choice: some quote the request, with its headers.
     cause = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
-    return Unreachable(f"no answer from the API server at {access.server}: {cause or 'timed out'}")
+    if isinstance(error, orjson.JSONDecodeError):
+        cause = "what came back is not JSON"
+    unreachable = Unreachable(f"no answer from the API server at {access.server}: {cause or 'timed out'}")
+    broke = not isinstance(error, aiohttp.ClientConnectorError | TimeoutError | orjson.JSONDecodeError)
+    if broke and request.method == "GET":
+        unreachable.retry_after = 1
+    return unreachable
 
 
 def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import ssl
 import time
 from dataclasses import dataclass, field
@@ -33,6 +34,10 @@ class Access:
     server_name: str | None
     proxy: str | None
     authorization: str | None = field(repr=False)
+
+    @property
+    def host(self) -> str:
+        return self.server.split("/")[2]
 
 
 class Credentials:
@@ -69,7 +74,9 @@ class Credentials:
         config = Configuration()
         try:
             namespace = await self._configure(config)
-            server = str(config.host)
+            server = str(config.host).rstrip("/")
+            if not re.match("https?://", server):
+                raise ValueError("the cluster's server must start with https://")
             return Access(
                 server=server,
                 namespace=namespace,
@@ -81,8 +88,8 @@ class Credentials:
         # The loader lets out whatever a malformed file or an exec plugin causes.
         except Exception as error:
             source = f"kubeconfig {self._kubeconfig}" if self._kubeconfig else "the Pod's service account"
-            # A YAML error goes on to quote the file, which holds keys.
-            cause = str(error).partition("\n")[0]
+            # The file holds keys. A YAML error quotes it from its second line, and the loader after "/{".
+            cause = re.split(r"\n|/\{", str(error))[0]
             raise BadCredentials(f"cannot use {source}: {cause}") from error
 
     async def _configure(self, config: Configuration) -> str:

@@ -4,6 +4,9 @@ from raycontroller.kube.objects import Manifest
 
 
 class KubeError(Exception):
+    retry_after: float | None = None
+    """Seconds after which the very same request is worth sending again."""
+
     @property
     def inconclusive(self) -> bool:
         """Whether a write that failed this way may have happened all the same."""
