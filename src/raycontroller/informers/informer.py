@@ -25,7 +25,7 @@ class Informer(Generic[T]):
         namespaces: Sequence[str] = (),
     ) -> None:
         self.resource = resource
-        watched: Sequence[str | None] = namespaces or [None]
+        watched: Sequence[str | None] = list(dict.fromkeys(namespaces)) or [None]
         self.store = Store(model, watched)
         self._reflectors = [
             Reflector(client, Scope(resource, each, selector), self.store) for each in watched
@@ -37,7 +37,7 @@ class Informer(Generic[T]):
 
     @property
     def synced(self) -> bool:
-        return all(reflector.synced for reflector in self._reflectors)
+        return all(reflector.synced.is_set() for reflector in self._reflectors)
 
     @property
     def error(self) -> KubeError | None:
@@ -48,12 +48,18 @@ class Informer(Generic[T]):
         self._wanted.set()
         for reflector in self._reflectors:
             await reflector.attempted.wait()
-            if reflector.error and not reflector.synced:
+            if reflector.error and not reflector.synced.is_set():
                 raise reflector.error.with_traceback(None)
+
+    async def fill(self) -> None:
+        """Like `sync`, but waits through failures."""
+        self._wanted.set()
+        for reflector in self._reflectors:
+            await reflector.synced.wait()
 
     async def catch_up(self) -> None:
         """Returns once the store holds every change that was made before the call."""
-        await asyncio.gather(*(reflector.catch_up() for reflector in self._reflectors if reflector.synced))
+        await asyncio.gather(*(each.catch_up() for each in self._reflectors if each.synced.is_set()))
 
     async def run(self) -> None:
         await self._wanted.wait()

@@ -24,7 +24,7 @@ _STREAMING_REFUSED = (400, 422, 500)
 
 class Reflector(Generic[T]):
     def __init__(self, client: Client, scope: Scope, store: Store[T]) -> None:
-        self.synced = False
+        self.synced = asyncio.Event()
         self.error: KubeError | None = None
         """Why the store is not being kept up to date right now."""
         self.attempted = asyncio.Event()
@@ -47,6 +47,7 @@ class Reflector(Generic[T]):
                         await self._back_off(error)
 
     async def catch_up(self) -> None:
+        """Compares the store with a list of metadata, which costs far less than listing again."""
         namespace = self._scope.namespace
         live, newest, listed_at = await self._census()
 
@@ -85,7 +86,8 @@ class Reflector(Generic[T]):
         if self._must_list:
             self._store.begin_list(self._scope.namespace)
             self._store.replace(self._scope.namespace, *await self._list())
-            self._must_list, self.synced = False, True
+            self._must_list = False
+            self.synced.set()
             self.attempted.set()
         await self._watch()
 
@@ -110,7 +112,9 @@ class Reflector(Generic[T]):
         async with self._client.watch(self._scope, since=None) as events:
             async for event in events:
                 manifest = _checked(event)
-                if event["type"] == "ADDED":
+                if event["type"] == "DELETED":
+                    listed.pop(key_of(manifest), None)
+                elif event["type"] != "BOOKMARK":
                     self._collect(listed, manifest)
                 elif manifest["metadata"].get("annotations", {}).get("k8s.io/initial-events-end"):
                     return listed, resource_version(manifest)
@@ -137,7 +141,7 @@ class Reflector(Generic[T]):
             self._must_list = True
         else:
             # Whoever waits for the first list reports why it failed.
-            if self.synced and self.error is None:
+            if self.synced.is_set() and self.error is None:
                 log.error("Cannot watch; retrying", resource=str(self._scope.resource), error=str(error))
             self.error = error
             self.attempted.set()

@@ -12,6 +12,7 @@ from structlog.contextvars import bind_contextvars
 from raycontroller.informers.store import Change, T
 from raycontroller.kube.errors import Conflict, KubeError
 from raycontroller.kube.objects import Key
+from raycontroller.runtime.background import is_being_cancelled
 from raycontroller.runtime.election import LeaseLost
 from raycontroller.runtime.metrics import ControllerMetrics
 from raycontroller.runtime.reconcile import Reconcile, RetryError, TerminalError
@@ -70,17 +71,20 @@ class Controller:
         """The result's metric label, and the delay before the next pass."""
         try:
             async with asyncio.timeout(PASS_TIMEOUT) as deadline:
-                result = await self._reconcile(key)
+                delay = (await self._reconcile(key)).requeue_after
         except Conflict as error:
             self._log.debug("Reconciling again from a fresher view", cause=str(error))
             return "requeue", self._backoff.fail(key)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # Awaiting something that was cancelled raises this too, and must not cost a worker.
+            if isinstance(error, asyncio.CancelledError) and is_being_cancelled():
+                raise
             self._metrics.errors.inc()
             return "error", self._failed(key, error, timed_out=deadline.expired())
         self._backoff.forget(key)
-        return "success" if result.requeue_after is None else "requeue_after", result.requeue_after
+        return "success" if delay is None else "requeue_after", delay
 
-    def _failed(self, key: Key, error: Exception, *, timed_out: bool) -> float | None:
+    def _failed(self, key: Key, error: BaseException, *, timed_out: bool) -> float | None:
         if timed_out:
             self._metrics.timeouts.inc()
             self._log.error("Reconciler error", error=f"the pass took more than {PASS_TIMEOUT:g} s")

@@ -78,7 +78,7 @@ class Elector:
             self.check()
 
     async def release(self) -> None:
-        """Lets a standby take over at once. No write of ours may still be on its way."""
+        """Lets a standby take over at once. The workers must have stopped."""
         self._trusted_until = 0
         try:
             async with asyncio.timeout(self._timing.request_timeout):

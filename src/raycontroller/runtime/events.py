@@ -16,8 +16,9 @@ import structlog
 
 from raycontroller.kube.client import Client
 from raycontroller.kube.errors import AlreadyExists, KubeError, NotFound, Unreachable
-from raycontroller.kube.objects import Key, Manifest, Object, format_time
+from raycontroller.kube.objects import Key, Manifest, Object, format_time, key_of
 from raycontroller.kube.resources import EVENTS, Resource
+from raycontroller.runtime.background import running
 
 log = structlog.get_logger(logger_name="events")
 
@@ -31,7 +32,9 @@ _MAX_NOTE_BYTES = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class _Subject:
+class Event:
+    """Equal Events are repeats of each other."""
+
     resource: Resource
     key: Key
     uid: str
@@ -39,56 +42,82 @@ class _Subject:
     type: str
     reason: str
     action: str
+    note: str = field(compare=False)
 
 
 @dataclass(slots=True)
 class _Series:
-    subject: _Subject
-    note: str
+    event: Event
     first: int = field(default_factory=time.time_ns)
     last: datetime = field(default_factory=lambda: datetime.now(UTC))
-    count: int = 1
+    count: int = 0
     sent_count: int = 0
     seen_at: float = 0.0
     sent_at: float = 0.0
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    def manifest(self) -> Manifest:
+        event = self.event
+        reporter = f"{event.resource.kind.lower()}-controller"
+        manifest: Manifest = {
+            "metadata": {
+                "namespace": event.key.namespace,
+                "name": f"{event.key.name[:230].rstrip('.-')}.{self.first:x}",
+            },
+            "eventTime": format_time(datetime.fromtimestamp(self.first / 1e9, UTC), micro=True),
+            "reportingController": reporter,
+            "reportingInstance": f"{reporter}-{socket.gethostname()}",
+            "type": event.type,
+            "reason": event.reason,
+            "action": event.action,
+            "note": event.note.encode(errors="replace")[:_MAX_NOTE_BYTES].decode(errors="ignore"),
+            "regarding": {
+                "apiVersion": event.resource.api_version,
+                "kind": event.resource.kind,
+                "namespace": event.key.namespace,
+                "name": event.key.name,
+                "uid": event.uid,
+                "resourceVersion": str(event.version),
+            },
+        }
+        if self.count > 1:
+            manifest["series"] = {"count": self.count, "lastObservedTime": format_time(self.last, micro=True)}
+        return manifest
+
 
 class Broadcaster:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._host = socket.gethostname()
         self._loop = asyncio.get_running_loop()
-        self._series: dict[_Subject, _Series] = {}
+        self._series: dict[Event, _Series] = {}
         self._unsent: asyncio.Queue[_Series] = asyncio.Queue(QUEUE_SIZE)
 
-    def record(self, subject: _Subject, note: str) -> None:
-        if series := self._series.get(subject):
-            series.count += 1
-            series.last = datetime.now(UTC)
-        else:
-            note = note.encode()[:_MAX_NOTE_BYTES].decode(errors="ignore")
-            series = _Series(subject, note)
-        series.seen_at = self._loop.time()
+    def record(self, event: Event) -> None:
+        series = self._series.get(event) or _Series(event)
+        series.count += 1
+        series.last, series.seen_at = datetime.now(UTC), self._loop.time()
         if series.count <= 2 and self._offer(series):
-            self._series[subject] = series
+            self._series[series.event] = series
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            for _ in range(SENDERS):
-                tasks.create_task(self._send_queued())
+        async with running(*(self._send_queued() for _ in range(SENDERS))):
             while True:
                 await asyncio.sleep(60)
                 self._refresh()
 
     async def flush(self) -> None:
-        await self._unsent.join()
+        """Once `run` has been cancelled, sends all that the server has not heard of."""
+        for series in self._series.values():
+            if series.count > series.sent_count:
+                self._offer(series)
+        async with running(self.run()):
+            await self._unsent.join()
 
     def _offer(self, series: _Series) -> bool:
         with suppress(asyncio.QueueFull):
             self._unsent.put_nowait(series)
             return True
-        log.debug("Dropping an Event: too many are waiting", reason=series.subject.reason)
+        log.debug("Dropping an Event: too many are waiting", reason=series.event.reason)
         return False
 
     def _refresh(self) -> None:
@@ -96,8 +125,10 @@ class Broadcaster:
         for series in list(self._series.values()):
             is_over = now - series.seen_at > IDLE_SECONDS
             if is_over:
-                del self._series[series.subject]
-            if series.count > series.sent_count and (is_over or now - series.sent_at > REFRESH_SECONDS):
+                del self._series[series.event]
+            is_due = is_over or now - series.sent_at > REFRESH_SECONDS
+            # One that was never sent is still in the queue.
+            if is_due and series.count > series.sent_count > 0:
                 self._offer(series)
 
     async def _send_queued(self) -> None:
@@ -105,68 +136,33 @@ class Broadcaster:
             series = await self._unsent.get()
             try:
                 async with series.sending:
-                    await self._send_patiently(series)
-            except KubeError as error:
-                log.error("Cannot record an Event", reason=series.subject.reason, error=str(error))
+                    if series.count > series.sent_count:
+                        await self._deliver(series)
             finally:
                 self._unsent.task_done()
 
-    async def _send_patiently(self, series: _Series) -> None:
-        for _ in range(TRIES - 1):
-            with suppress(Unreachable):
-                return await self._send(series)
-            await asyncio.sleep(RETRY_SECONDS * random.uniform(0.75, 1.25))
-        return await self._send(series)
-
-    async def _send(self, series: _Series) -> None:
-        count, event = series.count, self._event(series)
-        if count == series.sent_count:
-            return
-        if not (series.sent_count and await self._extend(event)):
-            try:
-                await self._client.create(EVENTS, event)
-            except KubeError as error:
-                if not _is_harmless(error):
-                    raise
+    async def _deliver(self, series: _Series) -> None:
+        count = series.count
+        try:
+            await self._send_patiently(series.manifest())
+        except KubeError as error:
+            if not _is_harmless(error):
+                log.error("Cannot record an Event", reason=series.event.reason, error=str(error))
         series.sent_count, series.sent_at = count, self._loop.time()
 
-    async def _extend(self, event: Manifest) -> bool:
-        try:
-            await self._client.patch(EVENTS, Key(**event["metadata"]), {"series": event["series"]})
-        except NotFound:  # Events expire.
-            return False
-        return True
+    async def _send_patiently(self, manifest: Manifest) -> None:
+        for _ in range(TRIES - 1):
+            with suppress(Unreachable):
+                return await self._send(manifest)
+            await asyncio.sleep(RETRY_SECONDS * random.uniform(0.75, 1.25))
+        return await self._send(manifest)
 
-    def _event(self, series: _Series) -> Manifest:
-        subject = series.subject
-        reporter = f"{subject.resource.kind.lower()}-controller"
-        event: Manifest = {
-            "metadata": {
-                "namespace": subject.key.namespace,
-                "name": f"{subject.key.name[:230]}.{series.first:x}",
-            },
-            "eventTime": format_time(datetime.fromtimestamp(series.first / 1e9, UTC), micro=True),
-            "reportingController": reporter,
-            "reportingInstance": f"{reporter}-{self._host}",
-            "type": subject.type,
-            "reason": subject.reason,
-            "action": subject.action,
-            "note": series.note,
-            "regarding": {
-                "apiVersion": subject.resource.api_version,
-                "kind": subject.resource.kind,
-                "namespace": subject.key.namespace,
-                "name": subject.key.name,
-                "uid": subject.uid,
-                "resourceVersion": str(subject.version),
-            },
-        }
-        if series.count > 1:
-            event["series"] = {
-                "count": series.count,
-                "lastObservedTime": format_time(series.last, micro=True),
-            }
-        return event
+    async def _send(self, manifest: Manifest) -> None:
+        if "series" in manifest:
+            with suppress(NotFound):  # It has expired, or was repeated before it could be sent.
+                await self._client.patch(EVENTS, key_of(manifest), {"series": manifest["series"]})
+                return
+        await self._client.create(EVENTS, manifest)
 
 
 def _is_harmless(error: KubeError) -> bool:
@@ -189,6 +185,5 @@ class Recorder:
 
     def _record(self, about: Object, type_: str, reason: str, action: str, note: str) -> None:
         log.info(note, logger_name=f"controllers.{self.resource.kind}", reason=reason)
-        meta = about.meta
-        subject = _Subject(self.resource, about.key, meta.uid, meta.resource_version, type_, reason, action)
-        self.broadcaster.record(subject, note)
+        uid, version = about.meta.uid, about.meta.resource_version
+        self.broadcaster.record(Event(self.resource, about.key, uid, version, type_, reason, action, note))

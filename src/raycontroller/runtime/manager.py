@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,11 +13,11 @@ from raycontroller.informers.store import T
 from raycontroller.kube.client import Client
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
-from raycontroller.kube.errors import KubeError
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import EVENTS, LEASES, Resource
 from raycontroller.kube.selectors import Selector
 from raycontroller.runtime import preflight
+from raycontroller.runtime.background import running
 from raycontroller.runtime.controller import Controller
 from raycontroller.runtime.election import Elector, Timing
 from raycontroller.runtime.endpoints import Address, metrics_handler, probe_handler, serve
@@ -114,80 +114,68 @@ class Manager:
         self._services.append(run)
 
     def stop(self) -> None:
+        log.info("Stopping")
         self._stopping.set()
 
     async def run(self) -> None:
         """Returns after `stop`. A lost Lease or a crashed task ends everything at once, and is raised."""
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                events = tasks.create_task(self._events.run())
-                await self._serve(tasks)
-                if self._elector:
-                    await self._elector.release()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._events.flush(), FLUSH_SECONDS)
-                events.cancel()
-        except ExceptionGroup as group:
-            raise _first(group) from None
+        probes = {"/healthz": probe_handler(self._unhealthy), "/readyz": probe_handler(self._unready)}
+        async with (
+            serve(self._options.probe_address, probes),
+            serve(self._options.metrics_address, {"/metrics": metrics_handler()}),
+            running(*(informer.run() for informer in self._informers.values())),
+        ):
+            if await self._unless_stopped(self._stand_by()):
+                await self._lead()
+        if self._elector:
+            await self._elector.release()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._events.flush(), FLUSH_SECONDS)
 
-    async def _serve(self, tasks: asyncio.TaskGroup) -> None:
-        async with AsyncExitStack() as stack:
+    async def _stand_by(self) -> None:
+        await preflight.require_kinds(self.client, (informer.resource for informer in self._required))
+        await preflight.require_rights(self.client, self._rights)
+        await self._fill_caches()
+        if self._elector:
+            self.client.before_write = self._elector.check
+            await self._elector.acquire()
 
-            def start(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-                task = tasks.create_task(coroutine)
-                stack.push_async_callback(_cancel, task)
-                return task
+    async def _lead(self) -> None:
+        if self._elector is None:
+            await self._work()
+            return
+        async with running(self._elector.keep()):
+            if await self._unless_stopped(self._catch_up()):
+                await self._work()
 
-            probes = {"/healthz": probe_handler(self._unhealthy), "/readyz": probe_handler(self._unready)}
-            await stack.enter_async_context(serve(self._options.probe_address, probes))
-            await stack.enter_async_context(
-                serve(self._options.metrics_address, {"/metrics": metrics_handler()})
-            )
-            for informer in self._informers.values():
-                start(informer.run())
-
-            # Whatever `starting` has started by then is what there is to stop.
-            workers: list[asyncio.Task[None]] = []
-            starting = start(self._start_up(start, workers))
+    async def _work(self) -> None:
+        async with (
+            running(self._events.run(), *(service() for service in self._services)),
+            running(*(controller.run() for controller in self._controllers)) as workers,
+        ):
             await self._stopping.wait()
-            log.info("Stopping")
-            await _cancel(starting)
             for controller in self._controllers:
                 controller.queue.close()
             if workers:
                 await asyncio.wait(workers, timeout=DRAIN_SECONDS)
 
-    async def _start_up(
-        self,
-        start: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]],
-        workers: list[asyncio.Task[None]],
-    ) -> None:
-        await preflight.require_kinds(self.client, (informer.resource for informer in self._required))
-        await preflight.require_rights(self.client, self._rights)
-        await self._fill_caches()
-        if self._elector:
-            await self._elector.acquire()
-            self.client.before_write = self._elector.check
-            start(self._elector.keep())
-            # The last leader's final writes may not have reached our watches yet.
-            await asyncio.gather(*(informer.catch_up() for informer in self._informers.values()))
-        for service in self._services:
-            start(service())
-        workers.extend(start(controller.run()) for controller in self._controllers)
+    async def _unless_stopped(self, step: Coroutine[Any, Any, None]) -> bool:
+        """Runs `step`, which `stop` cancels. Returns whether to go on."""
+        async with running(step, self._stopping.wait()) as either:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        return not self._stopping.is_set()
 
     async def _fill_caches(self) -> None:
-        async def fill(informer: Collection[Any]) -> None:
-            while not informer.synced:
-                try:
-                    await informer.sync()
-                except KubeError:
-                    await asyncio.sleep(0.2)
-
         try:
-            await asyncio.wait_for(asyncio.gather(*map(fill, self._required)), SYNC_SECONDS)
+            async with asyncio.timeout(SYNC_SECONDS):
+                await asyncio.gather(*(informer.fill() for informer in self._required))
         except TimeoutError as error:
             raise StartupError(f"no list in {SYNC_SECONDS} s of {'; '.join(self._unready())}") from error
         log.info("Caches are filled")
+
+    async def _catch_up(self) -> None:
+        """The last leader's final writes may not have reached our watches yet."""
+        await asyncio.gather(*(informer.catch_up() for informer in self._informers.values()))
 
     def _elect_by(self, lease: Key) -> None:
         self._elector = Elector(self._lease_client, lease, self._options.lease_timing)
@@ -207,12 +195,3 @@ class Manager:
             return ["stopping"]
         behind = [informer for informer in self._required if informer.error or not informer.synced]
         return [f"{informer.resource}: {informer.error or 'not listed yet'}" for informer in behind]
-
-
-async def _cancel(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.wait([task])
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -3,14 +3,14 @@
 A reconciler is given a key and makes the world match that object as it is now. It is not told what changed,
 and may run at any time, but never twice at once for one key. An object that is gone is a success.
 
-| It...                    | Next pass                                        |
-|--------------------------|--------------------------------------------------|
-| returns Result()         | at the next event                                |
-| returns Result(seconds)  | then, or at an earlier event                     |
-| raises Conflict          | after a backoff; quietly, as it only read too early |
-| raises RetryError        | after a backoff, no later than it says           |
-| raises TerminalError     | at the next event                                |
-| raises anything else     | after a backoff                                  |
+| It...                   | Next pass                                           |
+|-------------------------|-----------------------------------------------------|
+| returns Result()        | at the next event                                   |
+| returns Result(seconds) | then, or at an earlier event                        |
+| raises Conflict         | after a backoff; quietly, as it only read too early |
+| raises RetryError       | after a backoff, no later than it says              |
+| raises TerminalError    | at the next event                                   |
+| raises anything else    | after a backoff                                     |
 
 An event replaces the timer, so every pass must return its next deadline again.
 """
