@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from raycontroller.informers.informer import Informer
 from raycontroller.informers.names import Names
-from raycontroller.informers.store import T
+from raycontroller.informers.store import Change, T
 from raycontroller.kube.client import Client
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
 from raycontroller.kube.objects import Key, Manifest, Reported, format_time
@@ -42,7 +42,9 @@ class Collection(Informer[T]):
         super().__init__(client, resource, model, selector, namespaces)
         self._client, self._model, self._selector = client, model, selector
         self._names = Names(is_taken=lambda key: self.get(key) is not None)
-        self._pruned: set[str] = set()
+        self._altered: dict[Key, tuple[Manifest, Manifest]] = {}
+        """The last status that we sent and what the server kept of it, where the two differ."""
+        self.store.subscribe(self._forget_deleted)
 
     async def fetch(self, key: Key) -> T | None:
         """Asks the server, which also knows objects that are outside the selector or still on their way."""
@@ -64,12 +66,13 @@ class Collection(Informer[T]):
         return await _each(manifests, self._create)
 
     async def replace(self, manifest: Manifest) -> T:
-        return self._record(await self._client.replace(self.resource, manifest))
+        return await self._update(self._client.replace(self.resource, manifest))
 
     async def patch(self, cached: T, patch: Manifest) -> T:
         """A merge patch that holds only if the object is still as `cached` shows it."""
         metadata = {**patch.get("metadata", {}), "resourceVersion": str(cached.meta.resource_version)}
-        return await self._patch(cached, {**patch, "metadata": metadata})
+        guarded = {**patch, "metadata": metadata}
+        return await self._update(self._client.patch(self.resource, cached.key, guarded))
 
     async def set_finalizer(self, cached: T, finalizer: str, *, present: bool) -> T:
         if (finalizer in cached.meta.finalizers) == present:
@@ -83,8 +86,12 @@ class Collection(Informer[T]):
         self: "Collection[R]", cached: R, status: Manifest, *, stamp: tuple[str, datetime] | None = None
     ) -> R:
         """Replaces the status if it differs. `stamp` is a field, and its value, for the time of the write."""
-        ignored = self._pruned | ({stamp[0]} if stamp else set())
-        if all(status.get(key) == cached.status.get(key) for key in {*status, *cached.status} - ignored):
+
+        def content(of: Manifest) -> Manifest:
+            return {key: of[key] for key in of if of[key] is not None and not (stamp and key == stamp[0])}
+
+        wanted, stored = content(status), content(cached.status)
+        if wanted == stored or self._altered.get(cached.key) == (wanted, stored):
             return cached
         if stamp:
             status = {**status, stamp[0]: format_time(stamp[1])}
@@ -93,9 +100,10 @@ class Collection(Informer[T]):
             {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
             {"op": "add", "path": "/status", "value": status},
         ]
-        written = await self._patch(cached, operations, "status")
+        written = await self._update(self._client.patch(self.resource, cached.key, operations, "status"))
         # An older CRD drops the fields that it does not know, and they would differ for ever.
-        self._pruned = (self._pruned | status.keys()) - written.status.keys()
+        if (kept := content(written.status)) != wanted and self.get(cached.key):
+            self._altered[cached.key] = wanted, kept
         return written
 
     async def delete(self, cached: T, *, grace_seconds: int | None = None) -> T:
@@ -119,9 +127,11 @@ class Collection(Informer[T]):
         try:
             return self._record(await self._client.create(self.resource, named))
         except BaseException as error:
-            # A cancelled request goes on at the server, and a 409 may answer our own earlier try.
-            if not isinstance(error, KubeError) or error.inconclusive or isinstance(error, AlreadyExists):
-                self._names.doubt(prefix, key)
+            # No failure proves that the name is free: a cancelled request goes on at the server, and a
+            # refusal may answer a later try than the one that counts.
+            self._names.doubt(prefix, key)
+            if isinstance(error, AlreadyExists):
+                raise Conflict(error.code, str(error)) from error
             raise
 
     async def _resolve_doubts(self, prefix: Key) -> None:
@@ -132,11 +142,15 @@ class Collection(Informer[T]):
         if created:
             raise Conflict(409, f"an earlier attempt did create {self.resource.kind} {created[0]}")
 
-    async def _patch(self, cached: T, patch: Manifest | Sequence[Manifest], subresource: str = "") -> T:
+    async def _update(self, request: Awaitable[Manifest]) -> T:
         try:
-            return self._record(await self._client.patch(self.resource, cached.key, patch, subresource))
+            return self._record(await request)
         except NotFound as error:
             raise Conflict(error.code, str(error)) from error
+
+    def _forget_deleted(self, change: Change[T]) -> None:
+        if change.old and not change.new:
+            self._altered.pop(change.old.key, None)
 
     def _record(self, manifest: Manifest) -> T:
         written = self.store.decode(manifest) or self._model.decode(manifest)
@@ -152,20 +166,23 @@ def _name_prefix(manifest: Manifest) -> Key | None:
 
 
 async def _each(items: Sequence[Item], write: Callable[[Item], Awaitable[T]]) -> Batch[T]:
-    batch: Batch[T] = Batch()
+    done: list[T] = []
+    errors: list[Exception] = []
     pending = iter(items)
 
     async def work() -> None:
-        while batch.error is None and (item := next(pending, None)) is not None:
+        while not errors and (item := next(pending, None)) is not None:
             try:
-                batch.done.append(await write(item))
-            except KubeError as error:
-                batch.error = batch.error or error
+                done.append(await write(item))
+            except Exception as error:  # The task group would cancel the other writes, and wrap it.
+                errors.append(error)
 
-    if len(items) == 1:
-        await work()
-        return batch
     async with asyncio.TaskGroup() as tasks:
         for _ in items[:BATCH_IN_FLIGHT]:
             tasks.create_task(work())
+    batch = Batch(done)
+    for error in errors:
+        if not isinstance(error, KubeError):
+            raise error
+        batch.error = batch.error or error
     return batch

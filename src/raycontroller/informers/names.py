@@ -29,10 +29,9 @@ class Names:
         self._doubts: dict[Key, dict[Key, float]] = {}
 
     def choose(self, prefix: Key) -> Key:
-        while doubts := self._doubts.get(prefix):
-            key, _ = doubts.popitem()
-            if not self._is_taken(key):
-                return key
+        # Even if it is taken by now: the caller has not counted that object, so its create must fail.
+        if doubts := self._doubts.get(prefix):
+            return doubts.popitem()[0]
         self._doubts.pop(prefix, None)
         while self._is_taken(key := Key(prefix.namespace, prefix.name[:_MAX_PREFIX] + random_suffix())):
             pass

@@ -43,12 +43,19 @@ class Index(Generic[T]):
         return len(self._groups)
 
     def update(self, old: T | None, new: T | None) -> None:
-        if old is not None and (group := self._group_of(old)) is not None:
+        if old is not None and (group := self._group(old)) is not None:
             del self._groups[group][old.key]
             if not self._groups[group]:
                 del self._groups[group]
-        if new is not None and (group := self._group_of(new)) is not None:
+        if new is not None and (group := self._group(new)) is not None:
             self._groups.setdefault(group, {})[new.key] = new
+
+    def _group(self, cached: T) -> Hashable | None:
+        try:
+            return self._group_of(cached)
+        except Exception as error:
+            log.error("Leaving an object out of an index", object=str(cached.key), exc_info=error)
+            return None
 
 
 @dataclass(slots=True)
