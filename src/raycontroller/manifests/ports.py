@@ -65,7 +65,10 @@ def head_ports(head: HeadGroupSpec) -> list[Manifest]:
 def head_service_ports(head: HeadGroupSpec) -> list[Manifest]:
     """The ports of `headService`, then those of the head that clash with none of them."""
     written = (head.head_service or {}).get("spec", {}).get("ports", ())
-    named = ({**port, "name": port.get("name") or f"{port['port']}-port"} for port in written)
+    named = (
+        {"targetPort": port["port"], **port, "name": port.get("name") or f"{port['port']}-port"}
+        for port in written
+    )
     return _distinct([*named, *head_ports(head)])
 
 
@@ -81,7 +84,8 @@ def _sidecar_ports(group: GroupSpec) -> set[int]:
 
 def _service_port(name: str | None, number: int, protocol: str = "TCP") -> Manifest:
     transport = {"appProtocol": "tcp"} if protocol == "TCP" else {"protocol": protocol}
-    return {"name": name or f"{number}-port", "port": number, **transport}
+    # The target is the server's default, but left to the server it would not follow a changed port.
+    return {"name": name or f"{number}-port", "port": number, "targetPort": number, **transport}
 
 
 def _distinct(ports: Iterable[Manifest]) -> list[Manifest]:

@@ -126,10 +126,11 @@ class Children:
             await self._delete(owner, child, "the change cannot be made in place")
         elif self._updates and merged != live:
             with attempt("Update", self._noun, child.name):
-                await self.collection.replace(merged)
-            self._recorder.normal(
-                owner, f"Updated{self._noun}", "Update", f"Updated {self._noun} {child.name}"
-            )
+                updated = await self.collection.replace(merged)
+            # A mutating webhook may have put back what we changed.
+            if updated.meta.resource_version != child.meta.resource_version:
+                note = f"Updated {self._noun} {child.name}"
+                self._recorder.normal(owner, f"Updated{self._noun}", "Update", note)
 
     async def _create(self, owner: Object, wanted: Manifest) -> Child | None:
         """Returns the object that was there already, if any: a cache miss does not prove absence."""

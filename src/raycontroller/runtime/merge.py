@@ -4,6 +4,7 @@ Server-side apply would do this, but it needs the patch verb, which KubeRay's ro
 child carries the names of the fields that we set last time, and one that we no longer want is removed.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import orjson
@@ -13,17 +14,20 @@ from raycontroller.kube.objects import Manifest
 OUR_FIELDS = "ray.io/managed-fields"
 
 # Lists whose entries have owners of their own, and what tells the entries apart. Any other list is all ours.
-_KEYED_LISTS = {"ports": "name", "ownerReferences": "uid"}
+_KEYED_LISTS: dict[str, Callable[[Any], str]] = {
+    "finalizers": str,
+    "ownerReferences": lambda reference: reference["uid"],
+    "ports": lambda port: port.get("name", ""),
+}
 # A key that someone adds to one of these maps changes what ours mean.
 _WHOLE_MAPS = ("selector",)
 
 
 def claim(wanted: Manifest) -> Manifest:
     """`wanted`, with the note of which fields it sets."""
-    shape = _shape(
-        {**wanted, "metadata": _without(wanted["metadata"], "name", "namespace", "ownerReferences")}
-    )
-    note = orjson.dumps(_without(shape, "apiVersion", "kind"), option=orjson.OPT_SORT_KEYS).decode()
+    metadata = _without(wanted["metadata"], "name", "namespace", "ownerReferences")
+    shape = _shape(_without({**wanted, "metadata": metadata}, "apiVersion", "kind"))
+    note = orjson.dumps(shape, option=orjson.OPT_SORT_KEYS).decode()
     annotations = {**wanted["metadata"].get("annotations", {}), OUR_FIELDS: note}
     return {**wanted, "metadata": {**wanted["metadata"], "annotations": annotations}}
 
@@ -41,36 +45,22 @@ def merge(live: Manifest, claimed: Manifest) -> Manifest:
 def _merge(live: Any, wanted: Any, before: Any, field: str) -> Any:
     if field in _KEYED_LISTS and isinstance(wanted, list):
         return list(_merge(_by_key(live, field), _by_key(wanted, field), before, "").values())
-    if field in _WHOLE_MAPS:
+    if field in _WHOLE_MAPS or not isinstance(wanted, dict):
         return wanted
-    if not isinstance(wanted, dict):
-        return live if _covers(live, wanted) else wanted
 
     merged = dict(live) if isinstance(live, dict) else {}
     before = before if isinstance(before, dict) else {}
-    for key in before.keys() - wanted.keys():
-        # Others may have added to a map or a keyed list that we started.
-        if (
-            before[key]
-            and key in merged
-            and (rest := _merge(merged[key], type(merged[key])(), before[key], key))
-        ):
-            merged[key] = rest
-        else:
-            merged.pop(key, None)
+    for key in before.keys() & merged.keys() - wanted.keys():
+        # Others may have added to a map or a list that we started. An entry of a list goes whole.
+        is_shared = before[key] and field and isinstance(merged[key], dict | list)
+        merged[key] = _merge(merged[key], type(merged[key])(), before[key], key) if is_shared else None
+        if not merged[key]:
+            del merged[key]
     for key, value in wanted.items():
-        if key in merged or value not in (None, "", [], {}):  # The server drops what is empty.
+        # The server stores no empty or false field.
+        if key in merged or not (value is False or value in (None, "", [], {})):
             merged[key] = _merge(merged.get(key), value, before.get(key), key)
     return merged
-
-
-def _covers(live: Any, wanted: Any) -> bool:
-    """Whether `live` is `wanted` with at most the server's defaults added."""
-    if isinstance(wanted, dict) and isinstance(live, dict):
-        return all(_covers(live.get(key), value) for key, value in wanted.items())
-    if isinstance(wanted, list) and isinstance(live, list):
-        return len(live) == len(wanted) and all(map(_covers, live, wanted))
-    return live == wanted or (live is None and not wanted)
 
 
 def _shape(value: Any, field: str = "") -> Manifest:
@@ -81,8 +71,8 @@ def _shape(value: Any, field: str = "") -> Manifest:
     return {key: _shape(each, key) for key, each in value.items()}
 
 
-def _by_key(entries: list[Manifest] | None, field: str) -> Manifest:
-    return {entry.get(_KEYED_LISTS[field], ""): entry for entry in entries or ()}
+def _by_key(entries: list[Any] | None, field: str) -> Manifest:
+    return {_KEYED_LISTS[field](entry): entry for entry in entries or ()}
 
 
 def _without(mapping: Manifest, *keys: str) -> Manifest:

@@ -49,17 +49,18 @@ class ClusterChildren:
 
         on_openshift = bool(manager.groups & _OPENSHIFT_GROUPS)
         self.as_route = on_openshift and not settings.use_ingress_on_openshift
+        # KubeRay's role may update neither bindings nor accounts, and a binding's role is immutable anyway.
+        self._bindings = Children(
+            optional(resources.ROLE_BINDINGS),
+            recorder,
+            updates=False,
+            must_recreate=_binds_differently,
+            users_may_supply=True,
+        )
         self.kinds = [
             Children(cluster_services(manager), recorder, must_recreate=needs_new_service),
-            # KubeRay's role may not update these two, and a binding's role is immutable anyway.
             Children(optional(resources.SERVICE_ACCOUNTS), recorder, updates=False, users_may_supply=True),
-            Children(
-                optional(resources.ROLE_BINDINGS),
-                recorder,
-                updates=False,
-                must_recreate=_binds_differently,
-                users_may_supply=True,
-            ),
+            self._bindings,
             Children(optional(resources.ROLES), recorder, users_may_supply=True),
             Children(optional(resources.INGRESSES), recorder),
             Children(optional(resources.POD_DISRUPTION_BUDGETS), recorder),
@@ -76,8 +77,13 @@ class ClusterChildren:
             except Failure as failure:
                 failures.append(failure)
 
-        work = [(kind, wanted.get(kind.collection.resource, ())) for kind in self.kinds]
-        await together(sync_kind(kind, each) for kind, each in work if not kind.is_settled(owner, each))
+        work = {kind: wanted.get(kind.collection.resource, ()) for kind in self.kinds}
+        work = {kind: each for kind, each in work.items() if not kind.is_settled(owner, each)}
+        # The server checks a binding against its Role, so that has to exist.
+        bindings = work.pop(self._bindings, None)
+        await together(sync_kind(kind, each) for kind, each in work.items())
+        if bindings is not None:
+            await sync_kind(self._bindings, bindings)
         return sorted(failures, key=str)
 
 

@@ -25,11 +25,15 @@ def plan_pods(blueprint: Blueprint, observed: Observed, history: History) -> lis
     removed = [
         pod for name, pods in observed.workers.items() if name not in blueprint.worker_hashes for pod in pods
     ]
-    return [
-        _head(blueprint, observed, history),
-        *(GroupPlanner(blueprint, observed, history, group).plan(share, probing=refused) for group in groups),
-        _bounded(Plan().remove(removed, "its group was removed")),
+    head = _head(blueprint, observed, history)
+    workers = [
+        GroupPlanner(blueprint, observed, history, each).plan(share, probing=refused) for each in groups
     ]
+    # New workers could not join, and would take the quota that the next head needs.
+    if not head.create and (head.delete or all(pod.deleting for pod in observed.heads)):
+        for plan in workers:
+            plan.create.clear()
+    return [head, *workers, _bounded(Plan().remove(removed, "its group was removed"))]
 
 
 def plan_teardown(observed: Observed, why: str) -> Plan:

@@ -49,16 +49,24 @@ class PodWriter:
 
     async def carry_out(self, plans: Sequence[Plan], cluster: Cluster | None = None) -> None:
         """Collects `failures`. Without a cluster to build them from, no Pods are created."""
-        writes = [self._delete(plan) for plan in plans if plan.delete]
-        writes += [self._create(plan, cluster) for plan in plans if plan.create and cluster]
-        await together(writes)
+        deletes = [self._delete(plan) for plan in plans if plan.delete]
+        await together([*deletes, self._create_all(plans, cluster)] if cluster else deletes)
         for (action, noun), by_reason in self._done.items():
             note = "; ".join(f"{_listed(names)}{why and ': '}{why}" for why, names in by_reason.items())
             self.recorder.normal(self.resource, f"{action}d{noun}", action, f"{action}d {note}")
         if self._conflict and not self.failures:
             raise self._conflict
 
-    async def _create(self, plan: Plan, cluster: Cluster) -> None:
+    async def _create_all(self, plans: Sequence[Plan], cluster: Cluster) -> None:
+        # Workers are of no use without a head, and would take the quota that it needs.
+        for plan in plans:
+            if plan.create and plan.group is cluster.head and not await self._create(plan, cluster):
+                return
+        await together(
+            self._create(plan, cluster) for plan in plans if plan.create and plan.group is not cluster.head
+        )
+
+    async def _create(self, plan: Plan, cluster: Cluster) -> bool:
         if isinstance(plan.group, WorkerGroupSpec):
             template, what = worker_pod(cluster, plan.group), f"a worker of group {plan.group.group_name}"
         else:
@@ -75,6 +83,7 @@ class PodWriter:
         asked = [own.get(labels.REPLICA_NAME) for own in plan.create]
         self.history.unfinished -= {name for name in replicas if made.count(name) == asked.count(name)}
         self._note("Create", _noun(plan), batch, what, {})
+        return batch.error is None
 
     async def _delete(self, plan: Plan) -> None:
         batch = await self.pods.delete_all([pod for pod, _ in plan.delete])

@@ -77,7 +77,8 @@ class RayClusterReconciler:
 
     async def _converge(self, resource: RayObject, notes: Notes, writer: PodWriter) -> float:
         """Returns the seconds until the next pass is due."""
-        blueprint, deadlines = notes.blueprint, []
+        blueprint = notes.blueprint
+        deadlines: list[datetime | None] = []
         if isinstance(blueprint, Blueprint):
             resource = await self.deletion.prepare(resource, blueprint.cluster)
             await self._provide(resource, blueprint, notes, writer.failures)
@@ -87,6 +88,9 @@ class RayClusterReconciler:
             if observed.pods and not is_true(resource.status, SUSPENDING):
                 resource = await self._report(resource, blueprint, writer)
             await writer.carry_out([plan_teardown(self._observe(resource), "the cluster is suspended")])
+            # The status that ends a suspension that was called off wakes nobody.
+            if not (observed.pods or observed.wants_suspension):
+                deadlines.append(observed.now)
         elif isinstance(blueprint, Blueprint):
             deadlines += await self._run_pods(resource, blueprint, notes, writer)
         await self._report(resource, blueprint, writer)

@@ -30,7 +30,7 @@ class Report:
         status = {
             # What follows from an invalid spec stays as it was.
             **(previous if isinstance(self.blueprint, InvalidSpec) else self._from_spec(self.blueprint)),
-            **self._state(ready=cause is None and not self.failures),
+            **self._state(ready=cause is None),
             "availableWorkerReplicas": sum(pod.state.running for pod in workers),
             "readyWorkerReplicas": sum(pod.serving for pod in workers),
             "conditions": render_conditions(self._conditions(cause), previous, generation, observed.now),
