@@ -65,12 +65,13 @@ async def test_a_lost_lease_cancels_work_and_refuses_its_writes(
 async def test_a_leader_that_wakes_late_does_not_write(admin, start, namespace):
     async def work(replica, key):
         time.sleep(BRIEF.renew_deadline)  # noqa: ASYNC251 - the whole process is paused
-        await replica.maps.create(config_map(namespace, "late"))
+        with pytest.raises(LeaseLost) as replica.refusal:
+            await replica.manager.client.create(CONFIG_MAPS, config_map(namespace, "late"))
 
     leader = await start(work, lease_timing=BRIEF)
     with pytest.raises(LeaseLost):
         await leader.task
-    assert leader.passes == [["first"]]
+    assert leader.refusal.type is LeaseLost
     assert len(await listed(admin, CONFIG_MAPS, namespace, OURS)) == 1
 
 

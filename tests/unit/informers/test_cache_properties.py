@@ -166,6 +166,7 @@ class World:
     PLAIN, [("we write", ONE, RED, True), ("they delete", ONE), *[("release", 1, 1)] * 2, ("release", 0, 1)]
 )
 @example(PLAIN, [("relist",), ("we write", ONE, RED, False), ("release", 0, 1)])
+@example(PLAIN, [("we write", ONE, RED, False), ("we delete", ONE, True), ("they write", ONE, RED)])
 def test_the_cache_never_goes_back_and_ends_up_equal_to_the_server(setup, steps):
     async def play():
         world = World(**setup)
