@@ -10,7 +10,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT := sudo env PYTHONDONTWRITEBYTECODE=1
 endif
 
-.PHONY: help demo test lint unit integration e2e format crds requirements
+.PHONY: help demo test lint unit integration e2e slow format crds requirements
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -34,7 +34,10 @@ integration: $(READY) ## Tests on a real API server
 	$(BIN)/pytest tests/integration $(ARGS)
 
 e2e: $(READY) ## Tests on real Ray in the sandbox (skipped without root)
-	$(BIN)/pytest e2e/scenarios --verbose $(ARGS)
+	$(BIN)/pytest e2e/scenarios --verbose -m "not slow" $(ARGS)
+
+slow: $(READY) ## The rarer scenarios on real Ray, which `make test` leaves out
+	$(BIN)/pytest e2e/scenarios --verbose -m slow $(ARGS)
 
 format: $(READY) ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only

@@ -1,5 +1,6 @@
 import os
 import uuid
+from contextlib import contextmanager
 
 import pytest
 
@@ -36,8 +37,8 @@ def sandbox(root):
         yield fresh
 
 
-@pytest.fixture
-def namespace(sandbox):
+@contextmanager
+def fresh_namespace(sandbox):
     namespace = Namespace(sandbox, f"test-{uuid.uuid4().hex[:8]}")
     sandbox.create_namespace(namespace.name)
     yield namespace
@@ -46,11 +47,24 @@ def namespace(sandbox):
     namespace.kubectl("delete", "all", "--all", "--wait=false")
 
 
+@pytest.fixture
+def namespace(sandbox):
+    with fresh_namespace(sandbox) as fresh:
+        yield fresh
+
+
+@pytest.fixture(scope="class")
+def shared_namespace(sandbox):
+    """One namespace for a class of tests, whose clusters can then start side by side."""
+    with fresh_namespace(sandbox) as fresh:
+        yield fresh
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     try:
         return (yield)
     except (Exception, pytest.fail.Exception):
-        if namespace := item.funcargs.get("namespace"):
+        if namespace := item.funcargs.get("namespace") or item.funcargs.get("shared_namespace"):
             item.add_report_section("call", f"state of {namespace.name}", namespace.diagnosis())
         raise

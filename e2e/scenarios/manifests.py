@@ -1,6 +1,8 @@
 """Ray resources as small as real Ray allows. Tests change the dicts that they get."""
 
-from e2e.sandbox.images import RAY_IMAGE
+import yaml
+
+from e2e.sandbox.images import CHECKOUT, RAY_IMAGE
 
 OBJECT_STORE = {"object-store-memory": str(100 * 2**20)}
 
@@ -41,3 +43,8 @@ def ray_cluster(name="ray", **options):
         "metadata": {"name": name},
         "spec": cluster_spec(**options),
     }
+
+
+def sample(name):
+    """The documents of a file in config/samples."""
+    return list(yaml.safe_load_all((CHECKOUT / "config" / "samples" / f"{name}.yaml").read_text()))
