@@ -2,6 +2,7 @@
 
 from raycontroller.api import labels
 from raycontroller.api.raycluster import GroupSpec, PodDisruptionBudget, WorkerGroupSpec
+from raycontroller.api.raycluster.upgrade import scaled
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import POD_DISRUPTION_BUDGETS
 from raycontroller.manifests.cluster import Cluster
@@ -39,9 +40,5 @@ def _budget(cluster: Cluster, group: GroupSpec, wanted: PodDisruptionBudget) -> 
 def _min_available(wanted: PodDisruptionBudget, pods: int) -> int:
     """Kubernetes works out any other form from the owner's scale subresource, and a RayCluster has none."""
     if wanted.min_available is not None:
-        return _count(wanted.min_available, pods)
-    return max(pods - _count(wanted.max_unavailable or 0, pods), 0)
-
-
-def _count(amount: int | str, pods: int) -> int:
-    return amount if isinstance(amount, int) else (int(amount.removesuffix("%")) * pods + 99) // 100
+        return scaled(wanted.min_available, pods, round_up=True)
+    return max(pods - scaled(wanted.max_unavailable or 0, pods, round_up=True), 0)

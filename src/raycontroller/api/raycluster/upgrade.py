@@ -27,8 +27,8 @@ class RollingUpdate(Model):
 
     def limits(self, replicas: int, *, may_surge: bool = True) -> RolloutLimits:
         """As on a Deployment, one replica may be down when both come to zero, so that an update ends."""
-        surge = _scaled(self.max_surge, replicas, round_up=True) if may_surge else 0
-        unavailable = _scaled(self.max_unavailable, replicas, round_up=False)
+        surge = scaled(self.max_surge, replicas, round_up=True) if may_surge else 0
+        unavailable = scaled(self.max_unavailable, replicas, round_up=False)
         return RolloutLimits(unavailable if unavailable or surge else 1, surge)
 
 
@@ -41,7 +41,8 @@ class UpgradeStrategy(Model):
     rolling_update: RollingUpdate = Field(RollingUpdate(), description="The pace of a `RollingUpdate`.")
 
 
-def _scaled(amount: int | str, total: int, *, round_up: bool) -> int:
+def scaled(amount: int | str, total: int, *, round_up: bool) -> int:
+    """A number as it is, or a percentage of `total`."""
     if isinstance(amount, int):
         return amount
     return (int(amount.removesuffix("%")) * total + (99 if round_up else 0)) // 100
