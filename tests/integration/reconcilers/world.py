@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import json
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from raycontroller.kube.client import Scope
@@ -41,6 +43,36 @@ def label(manifest, key):
 
 def condition(manifest, type_):
     return next((c for c in manifest.get("status", {}).get("conditions", ()) if c["type"] == type_), {})
+
+
+@contextmanager
+def install_kind(control_plane, resource):
+    """Serves another system's kind, with any content."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {
+        "name": resource.api_version.rpartition("/")[2],
+        "served": True,
+        "storage": True,
+        "schema": schema,
+    }
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        # Groups under k8s.io need this.
+        "metadata": {"name": str(resource), "annotations": {"api-approved.kubernetes.io": "unapproved"}},
+        "spec": {
+            "group": resource.group,
+            "scope": "Namespaced",
+            "names": {"kind": resource.kind, "plural": resource.plural},
+            "versions": [{**version, "subresources": {"status": {}}}],
+        },
+    }
+    control_plane.kubectl("create", "-f", "-", input=json.dumps(crd))
+    try:
+        control_plane.wait_for_crds()
+        yield
+    finally:
+        control_plane.kubectl("delete", "crd", str(resource))
 
 
 class World:
