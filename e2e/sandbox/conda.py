@@ -6,6 +6,7 @@ newer one.
 
 import argparse
 import asyncio
+import os
 
 import rattler
 
@@ -24,3 +25,5 @@ if __name__ == "__main__":
     parser.add_argument("specs", nargs="+")
     parser.add_argument("--runs-at", help="the path that the folder will have inside an image")
     asyncio.run(install(parser.parse_args()))
+    # rattler's native threads now and then crash an interpreter that is shutting down.
+    os._exit(0)

@@ -37,4 +37,5 @@ def prepare() -> None:
             progress(f"Installing {', '.join(missing)}")
             unattended = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
             run("apt-get", "update")
-            run("apt-get", "install", "--yes", "--no-install-recommends", *missing, env=unattended)
+            # Newer releases of buildah do not start without netavark, which they only recommend.
+            run("apt-get", "install", "--yes", "--install-recommends", *missing, env=unattended)

@@ -11,8 +11,7 @@ CRDS = Path(__file__).parents[2] / "config" / "crd"
 @pytest.fixture(scope="session")
 def control_plane():
     """The API server that tests share. A test that restarts or reconfigures it starts its own."""
-    crds = CRDS if (CRDS / "kustomization.yaml").exists() else None
-    with ControlPlane(controller_manager=True, crds=crds) as plane:
+    with ControlPlane(controller_manager=True, crds=CRDS) as plane:
         yield plane
 
 
