@@ -58,14 +58,13 @@ def build(context: Path, dockerfile: Path, **arguments: str) -> str:
     arguments = {"BASE_IMAGE": base_image().id, **arguments}
     # Left to itself, buildah asks for higher limits than some machines allow.
     _, open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    _, processes = resource.getrlimit(resource.RLIMIT_NPROC)
     output = _buildah(
         "build",
         "--layers",
         "--pull-never",
         "--isolation=chroot",
         f"--ulimit=nofile={open_files}:{open_files}",
-        f"--ulimit=nproc={processes}:{processes}",
+        "--ulimit=nproc=16384:16384",
         *(f"--build-arg={name}={value}" for name, value in arguments.items()),
         f"--file={dockerfile}",
         context,
