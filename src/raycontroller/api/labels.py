@@ -15,6 +15,7 @@ ORIGINATED_FROM_NAME = "ray.io/originated-from-cr-name"
 REPLICA_INDEX = "ray.io/worker-group-replica-index"
 REPLICA_NAME = "ray.io/worker-group-replica-name"
 SERVE = "ray.io/serve"
+SUBMISSION_MODE = "ray.io/job-submission-mode"
 
 # Values of NODE_TYPE.
 HEAD = "head"
@@ -36,7 +37,9 @@ OPERATOR_VERSION = "ray.io/kuberay-version"
 OVERWRITE_COMMAND = "ray.io/overwrite-container-cmd"
 PAUSED = "ray.io/paused"
 RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
+SUBMITTER_TICKET = "ray.io/submitter-ticket"
 
 # Finalizers.
 IDLE_TERMINATION_FINALIZER = "ray.io/idle-termination-cleanup-finalizer"
+RAY_JOB_FINALIZER = "ray.io/rayjob-finalizer"
 REDIS_CLEANUP_FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"

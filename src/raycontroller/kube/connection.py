@@ -4,7 +4,7 @@ import asyncio
 import socket
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -63,7 +63,6 @@ class Connection:
             connector=aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket, resolver=_Resolver()),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": f"raycontroller/{__version__}", "Accept-Encoding": "identity"},
-            middlewares=[self._on_each_try],
         )
 
     async def aclose(self) -> None:
@@ -96,6 +95,19 @@ class Connection:
         except _NO_ANSWER as error:
             raise _unreachable(access, request, error) from error
 
+    async def forward(
+        self,
+        request: Request,
+        body: bytes | None,
+        headers: Mapping[str, str],
+        middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
+    ) -> aiohttp.ClientResponse:
+        """For a proxy subresource, whose answers are not Kubernetes' own. The caller reads and closes it.
+
+        It takes no slot, which a target that hangs would keep from everyone else.
+        """
+        return await self._open(await self._credentials.current(), request, body, headers, middlewares)
+
     async def _attempt(self, request: Request) -> Manifest:
         body = None if request.body is None else orjson.dumps(request.body)
         queued = time.perf_counter()
@@ -118,8 +130,15 @@ class Connection:
                 raise _unreachable(access, request, error) from error
         return manifest
 
-    async def _open(self, access: Access, request: Request, body: bytes | None) -> aiohttp.ClientResponse:
-        headers = {"Accept": request.accept, "Content-Type": request.content_type}
+    async def _open(
+        self,
+        access: Access,
+        request: Request,
+        body: bytes | None,
+        more_headers: Mapping[str, str] | None = None,
+        middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
+    ) -> aiohttp.ClientResponse:
+        headers = {"Accept": request.accept, "Content-Type": request.content_type, **(more_headers or {})}
         if access.authorization:
             headers["Authorization"] = access.authorization
         return await self._session.request(
@@ -133,6 +152,7 @@ class Connection:
             server_hostname=access.server_name,
             proxy=access.proxy,
             timeout=aiohttp.ClientTimeout(total=request.timeout, sock_connect=10),
+            middlewares=(*middlewares, self._on_each_try),
         )
 
     async def _on_each_try(

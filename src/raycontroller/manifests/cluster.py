@@ -74,6 +74,14 @@ class Cluster:
         """The dashboard's port on the head Service."""
         return int(ports.dashboard_service_port(self.head)["port"])
 
+    @cached_property
+    def dashboard_target_port(self) -> int:
+        """The port of the head Pod that it leads to."""
+        target = ports.dashboard_service_port(self.head)["targetPort"]
+        declared = (port for each in self.head.pod_spec["containers"] for port in each.get("ports", ()))
+        named = {port.get("name"): port["containerPort"] for port in declared}
+        return target if isinstance(target, int) else named.get(str(target), ports.DASHBOARD.of(self.head))
+
     # Fault tolerance
 
     @cached_property

@@ -1,6 +1,7 @@
 """The spec of a RayCluster, which RayJob and RayService embed too."""
 
 import re
+from typing import Any
 
 from pydantic import Field
 
@@ -28,6 +29,16 @@ _VERSION = re.compile(r"\s*v?([0-9]{1,9})\.([0-9]{1,9})(?:\.([0-9]{1,9}))?")
 _UNSUPPORTED = "Not supported: a spec that asks for it is invalid."
 
 
+def managed_by(noun: str) -> Any:
+    """The field `managedBy`, for a kind that goes by `noun`."""
+    return Field(
+        None,
+        description=f"`{THIS_OPERATOR}`, the default, or `{MULTI_KUEUE}`, which makes the operator ignore "
+        f"the {noun}. Immutable.",
+        json_schema_extra=immutable(_KNOWN_MANAGER),
+    )
+
+
 class RayClusterSpec(Model):
     head_group_spec: HeadGroupSpec = Field(description="The head Pod and the Service in front of it.")
     worker_group_specs: tuple[WorkerGroupSpec, ...] = Field(
@@ -40,12 +51,7 @@ class RayClusterSpec(Model):
     )
     head_service_annotations: dict[str, str] = Field({}, description="Annotations for the head Service.")
     suspend: bool = Field(False, description="Deletes all Pods and keeps everything else, until it is unset.")
-    managed_by: str | None = Field(
-        None,
-        description=f"`{THIS_OPERATOR}`, the default, or `{MULTI_KUEUE}`, which makes the operator ignore "
-        "the cluster. Immutable.",
-        json_schema_extra=immutable(_KNOWN_MANAGER),
-    )
+    managed_by: str | None = managed_by("cluster")
     upgrade_strategy: UpgradeStrategy = Field(
         UpgradeStrategy(),
         description="How edits reach running Pods. Not for the cluster of a RayJob or RayService.",

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from raycontroller.api.model import Model
 from raycontroller.api.raycluster import RayClusterSpec, RayClusterStatus
-from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.api.rayjob import RayJobSpec, RayJobStatus
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import Resource
 
@@ -42,6 +43,20 @@ KINDS = (
             _AGE,
             _column("head pod IP", ".status.head.podIP", wide=True),
             _column("head service IP", ".status.head.serviceIP", wide=True),
+        ),
+    ),
+    Kind(
+        RAY_JOBS,
+        "A Ray job, run to its end on a cluster of its own or on an existing one.",
+        RayJobSpec,
+        RayJobStatus,
+        columns=(
+            _column("job status", ".status.jobStatus"),
+            _column("deployment status", ".status.jobDeploymentStatus"),
+            _column("ray cluster name", ".status.rayClusterName"),
+            _column("start time", ".status.startTime"),
+            _column("end time", ".status.endTime"),
+            _AGE,
         ),
     ),
 )

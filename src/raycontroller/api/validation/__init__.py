@@ -2,5 +2,6 @@
 
 from raycontroller.api.validation.cluster import parse_cluster, parse_cluster_spec
 from raycontroller.api.validation.errors import InvalidSpec
+from raycontroller.api.validation.job import parse_job, parse_job_spec
 
-__all__ = ["InvalidSpec", "parse_cluster", "parse_cluster_spec"]
+__all__ = ["InvalidSpec", "parse_cluster", "parse_cluster_spec", "parse_job", "parse_job_spec"]

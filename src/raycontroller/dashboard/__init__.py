@@ -1,0 +1,1 @@
+"""Ray's HTTP APIs, and the pollers that make them look like informers."""

@@ -1,0 +1,130 @@
+"""A client for one head's dashboard. It knows about tokens, and nothing about Jobs or Serve."""
+
+import math
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import orjson
+from pydantic import BaseModel, Field, ValidationError
+
+from raycontroller.dashboard.transport import Call, DashboardError, Head, Reply, Transport
+
+M = TypeVar("M", bound=BaseModel)
+
+READ_TIMEOUT = 5.0
+WRITE_TIMEOUT = 30.0
+MAX_BYTES = 4 * 2**20
+TOKEN_RETRY_SECONDS = 10.0
+"""How long a token that did not work is kept, since looking for another costs requests to Kubernetes."""
+
+_MAX_REFUSAL = 1000
+
+
+class Refusal(DashboardError):
+    """Ray answered with an error."""
+
+    def __init__(self, code: int, text: str) -> None:
+        self.code, self.text = code, text
+        # Most are a whole traceback, whose last line has the cause.
+        cause = text.strip().rpartition("\n")[2][:_MAX_REFUSAL]
+        super().__init__(f"the dashboard answered {code}: {cause}".removesuffix(": "))
+
+
+class _AuthenticationMode(BaseModel):
+    authentication_mode: str
+
+
+class _Version(BaseModel):
+    session_name: str = Field("", max_length=200)
+
+
+class Dashboard:
+    def __init__(
+        self, head: Head, transport: Transport, find_token: Callable[[], Awaitable[str | None]]
+    ) -> None:
+        """`find_token` is called only once Ray has said that it wants a token."""
+        self.head = head
+        self._transport, self._find_token = transport, find_token
+        self._wants_token: bool | None = None
+        self._token: str | None = None
+        self._token_expires = 0.0
+        self._session: str | None = None
+
+    async def get(
+        self, path: str, model: type[M], *, timeout: float = READ_TIMEOUT, max_bytes: int = MAX_BYTES
+    ) -> M:
+        """Raises DashboardError, also for an answer that does not fit `model`."""
+        return _parse(await self.request("GET", path, timeout=timeout, max_bytes=max_bytes), model)
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        timeout: float = WRITE_TIMEOUT,
+        max_bytes: int = MAX_BYTES,
+    ) -> bytes:
+        """Sends `body` as JSON, or as it is if it is bytes. Raises Refusal for any code but 200."""
+        data = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
+        try:
+            call = Call(method, path, timeout, max_bytes, data, await self._credentials())
+            return self._accepted(await self._transport.exchange(self.head, call))
+        except DashboardError as error:
+            # The head may be restarting, and come back as another session with another mode.
+            if not (isinstance(error, Refusal) and error.code == 404):
+                self._wants_token = self._session = None
+            raise
+
+    async def session(self, *, fresh: bool = False) -> str:
+        """Names this life of Ray's state. Only with GCS fault tolerance does it outlast a head's restart.
+
+        Unless `fresh`, the name is reused for as long as no request fails.
+        """
+        if fresh or self._session is None:
+            self._session = (await self.get("/api/version", _Version)).session_name
+        return self._session
+
+    async def _credentials(self) -> dict[str, str]:
+        if self._wants_token is None:
+            self._wants_token = await self._ask_mode()
+        if not self._wants_token:
+            return {}
+        if time.monotonic() >= self._token_expires:
+            self._token_expires = time.monotonic() + TOKEN_RETRY_SECONDS
+            self._token = await self._find_token() or self._token
+        if not (self._token and re.fullmatch(r"[ -~]+", self._token)):
+            raise DashboardError("Ray asks for a token, and the head Pod has none that the operator can read")
+        # The API server's proxy keeps the usual header for itself.
+        return {"X-Ray-Authorization": f"Bearer {self._token}"}
+
+    async def _ask_mode(self) -> bool:
+        """With authentication off, Ray refuses a request that has a token."""
+        call = Call("GET", "/api/authentication_mode", READ_TIMEOUT, 2**16)
+        reply = await self._transport.exchange(self.head, call)
+        # Ray before 2.52 has neither the route nor tokens.
+        if reply.code == 404:
+            return False
+        return _parse(self._checked(reply), _AuthenticationMode).authentication_mode != "disabled"
+
+    def _accepted(self, reply: Reply) -> bytes:
+        if self._wants_token and reply.code in (200, 404):
+            self._token_expires = math.inf
+        elif reply.code in (401, 403) and self._token_expires == math.inf:
+            self._token_expires = 0
+        return self._checked(reply)
+
+    def _checked(self, reply: Reply) -> bytes:
+        if reply.code == 200:
+            return reply.body
+        text = reply.body.decode(errors="replace")
+        raise Refusal(reply.code, text.replace(self._token, "<token>") if self._token else text)
+
+
+def _parse(body: bytes, model: type[M]) -> M:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError:
+        raise DashboardError("the dashboard's answer is not what Ray would send") from None

@@ -1,0 +1,105 @@
+"""Finds a RayCluster's dashboard: the head Pod, its port and its token.
+
+The address is that of a Pod which the cluster controls. It never comes from a status or a Service, so whoever
+can edit those cannot make the operator send a token elsewhere.
+"""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pydantic import ValidationError
+
+from raycontroller.api.raycluster import RayClusterSpec
+from raycontroller.api.validation.shapes import ClusterShape
+from raycontroller.dashboard.client import Dashboard
+from raycontroller.dashboard.polling import Pollers
+from raycontroller.dashboard.transport import Direct, Head, ThroughApiServer, Transport
+from raycontroller.informers.store import Change
+from raycontroller.kube.objects import Key
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.reconcilers.caches import ray_clusters, ray_pods, token_secrets
+from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.pods import Pod
+from raycontroller.reconcilers.raycluster.prerequisites import spare_secret_name
+from raycontroller.reconcilers.tokens import find_token
+from raycontroller.runtime.manager import Manager
+from raycontroller.runtime.watches import intent_changed
+from raycontroller.settings import Settings
+
+
+class Heads:
+    def __init__(self, manager: Manager, settings: Settings) -> None:
+        self._manager, self._settings = manager, settings
+        self._secrets = token_secrets(manager)
+        self._by_owner = ray_pods(manager).store.index(_owner_of_head)
+        self._read: dict[Key, tuple[RayObject, Cluster | None]] = {}
+        ray_clusters(manager).store.subscribe(self._forget_deleted)
+        self._transport: Transport = ThroughApiServer(manager.client)
+        if not settings.use_kubernetes_proxy:
+            # Not the method itself: the manager replaces it when it joins the election.
+            self._transport = direct = Direct(lambda: manager.client.before_write())
+            manager.add_service(partial(_close_at_the_end, direct))
+
+    def pollers(self, *, interval: float) -> Pollers[Any]:
+        """They run while this process leads. Set their `wake` once the controller exists."""
+        pollers: Pollers[Any] = Pollers(self._connect, interval=interval)
+        self._manager.add_service(pollers.run)
+        return pollers
+
+    def pod(self, resource: RayObject) -> Pod | None:
+        """The cluster's own head Pod, in whatever state."""
+        heads = self._by_owner[resource.meta.namespace, resource.meta.uid]
+        return min(heads, key=lambda pod: (pod.deleting, pod.meta.created), default=None)
+
+    def find(self, resource: RayObject) -> Head | None:
+        """None unless the head runs, since a dead Pod's address may be another's. It need not be ready."""
+        pod, cluster = self.pod(resource), self.cluster(resource)
+        if not (cluster and pod and pod.state.running and pod.state.ip) or pod.state.death or pod.deleting:
+            return None
+        service = f"{cluster.head_service_name}:{cluster.dashboard_port}"
+        return Head(pod.key, pod.meta.uid, pod.state.ip, cluster.dashboard_target_port, service)
+
+    def cluster(self, resource: RayObject) -> Cluster | None:
+        """What builders need to know of a RayCluster. One that broke a rule after it started still runs."""
+        known, cluster = self._read.get(resource.key, (None, None))
+        if known is None or known.meta.uid != resource.meta.uid or intent_changed(known, resource):
+            cluster = self._read_leniently(resource)
+            self._read[resource.key] = resource, cluster
+        if cluster and cluster.generated_secret is None:
+            spare = self._secrets.get(Key(resource.meta.namespace, spare_secret_name(cluster)))
+            if spare and resource.controls(spare):
+                return replace(cluster, generated_secret=spare.name)
+        return cluster
+
+    def _read_leniently(self, resource: RayObject) -> Cluster | None:
+        try:
+            ClusterShape.model_validate(resource.spec)
+            spec = RayClusterSpec.model_validate(resource.spec)
+        except ValidationError:
+            return None
+        return (
+            Cluster(resource.meta, spec, self._settings)
+            if spec.head_group_spec.pod_spec["containers"]
+            else None
+        )
+
+    def _connect(self, head: Head) -> Dashboard:
+        return Dashboard(
+            head, self._transport, partial(find_token, self._manager.client, head, self._secrets.store)
+        )
+
+    def _forget_deleted(self, change: Change[RayObject]) -> None:
+        if change.old and not change.new:
+            self._read.pop(change.old.key, None)
+
+
+def _owner_of_head(pod: Pod) -> tuple[str, str] | None:
+    return (pod.meta.namespace, pod.meta.owner.uid) if pod.is_head and pod.meta.owner else None
+
+
+async def _close_at_the_end(transport: Direct) -> None:
+    async with aclosing(transport):
+        await asyncio.Future()
