@@ -106,9 +106,9 @@ class Collection(Informer[T]):
             self._altered[cached.key] = wanted, kept
         return written
 
-    async def delete(self, cached: T, *, grace_seconds: int | None = None) -> T:
+    async def delete(self, cached: T, *, grace_seconds: int | None = None, foreground: bool = False) -> T:
         terminating = await self._client.delete(
-            self.resource, cached.key, cached.meta.uid, grace_seconds=grace_seconds
+            self.resource, cached.key, cached.meta.uid, grace_seconds=grace_seconds, foreground=foreground
         )
         if terminating:
             self._record(terminating)

@@ -57,11 +57,21 @@ class Client(Connection):
         return await self.send(Request("PATCH", path, resource.kind, body=patch, content_type=content_type))
 
     async def delete(
-        self, resource: Resource, key: Key, uid: str, *, grace_seconds: int | None = None
+        self,
+        resource: Resource,
+        key: Key,
+        uid: str,
+        *,
+        grace_seconds: int | None = None,
+        foreground: bool = False,
     ) -> Manifest | None:
-        """Deletes that very object, never a namesake. Returns it if it is still terminating."""
-        # Jobs would otherwise leave their Pods behind.
-        options: Manifest = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        """Deletes that very object, never a namesake. Returns it if it is still terminating.
+
+        With `foreground`, it stays until its children and theirs are gone.
+        """
+        # With no policy, Jobs would leave their Pods behind.
+        policy = "Foreground" if foreground else "Background"
+        options: Manifest = {"preconditions": {"uid": uid}, "propagationPolicy": policy}
         if grace_seconds is not None:
             options["gracePeriodSeconds"] = grace_seconds
         try:
