@@ -4,6 +4,7 @@
 APP_CREATED_BY = "app.kubernetes.io/created-by"
 APP_NAME = "app.kubernetes.io/name"
 CLUSTER = "ray.io/cluster"
+CRON_JOB = "ray.io/cronjob-name"
 GROUP = "ray.io/group"
 HEADLESS_SERVICE = "ray.io/headless-worker-svc"
 HOST_INDEX = "ray.io/replica-host-index"
@@ -26,6 +27,7 @@ WORKER = "worker"
 HEAD_GROUP = "headgroup"
 
 # Annotations.
+CRON_TICK = "ray.io/cronjob-scheduled-timestamp"
 DISABLE_HEAD_RESTART = "ray.io/disable-provisioned-head-restart"
 ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
 EXTERNAL_STORAGE_NAMESPACE = "ray.io/external-storage-namespace"
@@ -40,6 +42,7 @@ RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
 SUBMITTER_TICKET = "ray.io/submitter-ticket"
 
 # Finalizers.
+CRON_TICK_FINALIZER = "ray.io/cronjob-tick-finalizer"
 IDLE_TERMINATION_FINALIZER = "ray.io/idle-termination-cleanup-finalizer"
 RAY_JOB_FINALIZER = "ray.io/rayjob-finalizer"
 REDIS_CLEANUP_FINALIZER = "ray.io/gcs-ft-redis-cleanup-finalizer"
