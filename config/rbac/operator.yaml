@@ -3,9 +3,10 @@ kind: ClusterRole
 metadata:
   name: kuberay-operator
 rules:
+  # An autoscaler that may delete its idle cluster gets that right from the operator.
   - apiGroups: [ray.io]
     resources: [rayclusters]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [ray.io]
     resources: [rayclusters/status]
     verbs: [patch]

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+import yaml
 
 from raycontroller.manifests import auth, budgets, ingress, pods, rbac, services, storage
 from tests.specs import head_group, worker_group
@@ -102,3 +105,12 @@ def test_budgets_never_share_a_name():
         )
     }
     assert len(names) == 7
+
+
+def test_the_operator_holds_every_right_that_it_grants():
+    """The API server refuses a Role with more."""
+    role, _ = yaml.safe_load_all((Path(__file__).parents[3] / "config/rbac/operator.yaml").read_text())
+    held = {(verb, kind) for rule in role["rules"] for verb in rule["verbs"] for kind in rule["resources"]}
+    idle = {"timeoutSeconds": 60, "policy": "Delete"}
+    granted = rights(annotations={"ray.io/ippr": "{}"}, idleTerminationOptions=idle)
+    assert {right[:2] for right in granted} <= held
