@@ -8,6 +8,8 @@ from raycontroller.manifests.cluster import Cluster
 PROBES = ("startupProbe", "livenessProbe", "readinessProbe")
 
 _RAYLET_HEALTH = "/api/local_raylet_healthz"
+# From Ray 2.53. It checks the raylet and, on the head only, the GCS.
+_NODE_HEALTH = "/api/healthz"
 
 _PERIOD = 5
 _LIVENESS_FAILURES = 120
@@ -15,7 +17,7 @@ _START_ALLOWANCE = 30
 
 # A probe can make one HTTP request only. Bash can make two, and needs no client in the image.
 _GET = (
-    'get() { exec 3<>"/dev/tcp/localhost/$1" && '
+    'get() { code=; exec 3<>"/dev/tcp/localhost/$1" && '
     r"""printf 'GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n' "$2" >&3 && """
     'read -r -t 10 _ code _ <&3 && [ "$code" = 200 ] || { echo "$2 answered ${code:-nothing}"; false; }; }'
 )
@@ -31,7 +33,9 @@ def missing_probes(cluster: Cluster, group: GroupSpec) -> Manifest:
         "readinessProbe": health | {"failureThreshold": 10},
     }
     if worker and cluster.serves:
-        serving = _check((ports.AGENT.of(group), _RAYLET_HEALTH), (ports.serve_port(group), "/-/healthz"))
+        serving = _bash(
+            f"get {ports.AGENT.of(group)} {_RAYLET_HEALTH} && get {ports.serve_port(group)} /-/healthz"
+        )
         probes["readinessProbe"] = serving | timing | {"failureThreshold": 1}
 
     if group.ray_container.keys().isdisjoint(PROBES):
@@ -45,17 +49,21 @@ def missing_probes(cluster: Cluster, group: GroupSpec) -> Manifest:
 
 def _health_check(cluster: Cluster, group: GroupSpec) -> Manifest:
     agent = ports.AGENT.of(group)
-    if cluster.spec.ray_at_least(2, 53):
-        return _check((agent, "/api/healthz"))
-    no_dashboard = group.ray_start_params.get("include-dashboard", "").lower() == "false"
-    if isinstance(group, WorkerGroupSpec) or no_dashboard:
-        return _check((agent, _RAYLET_HEALTH))
-    return _check((agent, _RAYLET_HEALTH), (ports.DASHBOARD.of(group), "/api/gcs_healthz"))
+    if isinstance(group, WorkerGroupSpec):
+        return _http(agent, _RAYLET_HEALTH)
+    # `rayVersion` alone is only a claim, and an older Ray would never become ready.
+    tag = group.ray_container.get("image", "").partition("@")[0].rpartition(":")[2]
+    if cluster.spec.ray_at_least(2, 53) and cluster.spec.ray_version in tag:
+        return _http(agent, _NODE_HEALTH)
+    older = f"get {agent} {_RAYLET_HEALTH}"
+    if group.ray_start_params.get("include-dashboard", "").lower() != "false":
+        older += f" && get {ports.DASHBOARD.of(group)} /api/gcs_healthz"
+    return _bash(f'get {agent} {_NODE_HEALTH} || {{ [ "$code" = 404 ] && {older}; }}')
 
 
-def _check(*targets: tuple[int, str]) -> Manifest:
-    if len(targets) == 1:
-        [(port, path)] = targets
-        return {"httpGet": {"path": path, "port": port}}
-    requests = " && ".join(f"get {port} {path}" for port, path in targets)
+def _http(port: int, path: str) -> Manifest:
+    return {"httpGet": {"path": path, "port": port}}
+
+
+def _bash(requests: str) -> Manifest:
     return {"exec": {"command": ["bash", "-c", f"{_GET}; {requests}"]}}
