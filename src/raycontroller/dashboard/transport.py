@@ -9,7 +9,7 @@ from yarl import URL
 
 from raycontroller import __version__
 from raycontroller.kube.connection import JSON, Connection, Request
-from raycontroller.kube.errors import KubeError
+from raycontroller.kube.errors import ApiError, KubeError
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import PODS, SERVICES
 
@@ -95,7 +95,8 @@ class ThroughApiServer:
             reply = await self._forward(SERVICES.path(namespace, head.service, "proxy"), call)
         if reply.code >= 400 and reply.body.startswith(b'{"kind":"Status"'):
             # Not Ray's word. Its 404, above all, does not mean that Ray lacks what was asked for.
-            raise DashboardError(f"the API server's proxy did not reach the dashboard (HTTP {reply.code})")
+            failure = f"the API server's proxy did not reach the dashboard (HTTP {reply.code})"
+            raise DashboardError(failure) from ApiError(reply.code, failure)
         return reply
 
     async def _forward(self, prefix: str, call: Call) -> Reply:

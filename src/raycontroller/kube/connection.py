@@ -1,13 +1,14 @@
 """A pool of HTTP connections to the API server: authentication, limits, retries and metrics."""
 
 import asyncio
+import copy
 import socket
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import aiohttp
 import orjson
@@ -17,7 +18,7 @@ from yarl import URL
 
 from raycontroller import __version__
 from raycontroller.kube import metrics
-from raycontroller.kube.credentials import Access, Credentials
+from raycontroller.kube.credentials import Access, Borrowed, Credentials
 from raycontroller.kube.errors import ApiError, KubeError, Unreachable, api_error
 from raycontroller.kube.objects import Manifest
 
@@ -55,7 +56,7 @@ class Connection:
         limits = limits or Limits()
         self.before_write: Callable[[], None] = lambda: None
         """Runs at the last moment before each write, and stops it by raising."""
-        self._credentials = credentials
+        self._credentials: Credentials | Borrowed = credentials
         self._slots = asyncio.Semaphore(limits.in_flight)
         self._throttles = _throttles(limits)
         self._session = aiohttp.ClientSession(
@@ -67,6 +68,12 @@ class Connection:
 
     async def aclose(self) -> None:
         await self._session.close()
+
+    def acting_as(self, token: str) -> Self:
+        """Shares this pool and its limits, and presents `token` and nothing of our own identity."""
+        other = copy.copy(self)
+        other._credentials = Borrowed(self._credentials, token)
+        return other
 
     async def send(self, request: Request) -> Manifest:
         for _ in range(MAX_RETRIES):
@@ -98,7 +105,7 @@ class Connection:
     async def forward(
         self,
         request: Request,
-        body: bytes | None,
+        body: bytes | AsyncIterable[bytes] | None,
         headers: Mapping[str, str],
         middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
     ) -> aiohttp.ClientResponse:
@@ -134,7 +141,7 @@ class Connection:
         self,
         access: Access,
         request: Request,
-        body: bytes | None,
+        body: bytes | AsyncIterable[bytes] | None,
         more_headers: Mapping[str, str] | None = None,
         middlewares: Sequence[aiohttp.ClientMiddlewareType] = (),
     ) -> aiohttp.ClientResponse:

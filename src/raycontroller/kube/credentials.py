@@ -5,7 +5,7 @@ import os
 import re
 import ssl
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
@@ -31,6 +31,8 @@ class Access:
     namespace: str
     """The Pod's own, or that of the kubeconfig's context."""
     tls: ssl.SSLContext
+    anonymous_tls: ssl.SSLContext
+    """Trusts the same server, and presents no client certificate."""
     server_name: str | None
     proxy: str | None
     authorization: str | None = field(repr=False)
@@ -80,7 +82,8 @@ class Credentials:
             return Access(
                 server=server,
                 namespace=namespace,
-                tls=_tls_context(config),
+                tls=_tls_context(config, config.cert_file, config.key_file),
+                anonymous_tls=_tls_context(config, None, None),
                 server_name=config.tls_server_name,
                 proxy=config.proxy or (_environment_proxy(server) if self._kubeconfig else None),
                 authorization=config.api_key.get("BearerToken", "").strip() or None,
@@ -106,6 +109,22 @@ class Credentials:
         return str(context["context"].get("namespace", "default"))
 
 
+@dataclass(frozen=True, slots=True)
+class Borrowed:
+    """Someone else's token, for the server that our own credentials name."""
+
+    own: "Credentials | Borrowed"
+    token: str = field(repr=False)
+
+    async def current(self) -> Access:
+        access = await self.own.current()
+        # The API server would prefer our certificate to their token.
+        return replace(access, tls=access.anonymous_tls, authorization=f"Bearer {self.token}")
+
+    def reject(self, access: Access) -> None:
+        """Only its owner can renew the token."""
+
+
 def _require_any(paths: str) -> None:
     if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
         raise FileNotFoundError("no such file")
@@ -117,8 +136,8 @@ def _environment_proxy(server: str) -> str | None:
     return None if is_local or proxy_bypass(url.host or "") else getproxies().get(url.scheme)
 
 
-def _tls_context(config: Configuration) -> ssl.SSLContext:
-    files = (config.ssl_ca_cert, config.cert_file, config.key_file)
+def _tls_context(config: Configuration, certificate: str | None, key: str | None) -> ssl.SSLContext:
+    files = (config.ssl_ca_cert, certificate, key)
     metrics.CERTIFICATE_READS.inc()
     with metrics.CERTIFICATE_ERRORS.count_exceptions():
         contents = tuple(Path(file).read_bytes() for file in files if file)
