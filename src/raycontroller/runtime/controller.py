@@ -97,5 +97,6 @@ class Controller:
         if isinstance(error, TerminalError):
             self._metrics.terminal_errors.inc()
             return None
-        delay = self._backoff.fail(key)
-        return min(delay, error.within) if isinstance(error, RetryError) else delay
+        if isinstance(error, RetryError):
+            return self._backoff.fail(key, within=error.within)
+        return self._backoff.fail(key)

@@ -1,5 +1,6 @@
 """How long to wait after repeated failures."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable
 from typing import Generic, TypeVar
@@ -20,10 +21,13 @@ class Backoff(Generic[K]):
         self._first, self._limit = first, limit
         self._failures: Counter[K] = Counter()
 
-    def fail(self, key: K) -> float:
+    def fail(self, key: K, *, within: float = math.inf) -> float:
         """Counts a failure and returns the seconds to wait."""
-        self._failures[key] += 1
-        return doubling(self._first, self._limit, self._failures[key] - 1)
+        wait = doubling(self._first, self._limit, self._failures[key])
+        # Or a day of frequent retries would earn the next failure of another kind the longest wait.
+        if wait <= within:
+            self._failures[key] += 1
+        return min(wait, within)
 
     def forget(self, key: K) -> None:
         self._failures.pop(key, None)

@@ -57,7 +57,7 @@ async def play(*outcomes):
         (Result(0), 0, 0.005, "requeue_after"),
         (Conflict(409, "stale"), 0.02, 0.04, "requeue"),
         (FAIL, 0.02, 0.04, "error"),
-        (RetryError("soon", within=0.001), 0.001, 0.04, "error"),
+        (RetryError("soon", within=0.001), 0.001, 0.02, "error"),
         (RetryError("later", within=9), 0.02, 0.04, "error"),
         (TerminalError("edit it"), HOUR, 0.02, "error terminal_reconcile_errors"),
         (KeyError("bug"), 0.02, 0.04, "error reconcile_panics"),
@@ -80,6 +80,11 @@ async def test_an_outcome_decides_the_next_pass_and_the_failure_count(outcome, w
         for sample in family.samples
         if sample.labels.get("controller") == name and sample.value
     }
+
+
+async def test_a_long_run_of_timely_retries_does_not_put_off_the_pass_after_a_conflict():
+    waits, _ = await play(*[RetryError("full", within=15)] * 50, Conflict(409, "stale"))
+    assert waits[-2:] == [15, 20.48]
 
 
 async def test_workers_are_a_fixed_number_and_cancellation_ends_them():
