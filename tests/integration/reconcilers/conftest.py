@@ -29,10 +29,9 @@ async def world(control_plane, namespace):
 
 
 def total(metric, **labels):
-    samples = (sample for family in REGISTRY.collect() for sample in family.samples)
-    return sum(
-        each.value for each in samples if each.name == metric and labels.items() <= each.labels.items()
-    )
+    families = REGISTRY.restricted_registry([metric]).collect()
+    samples = (sample for family in families for sample in family.samples)
+    return sum(each.value for each in samples if labels.items() <= each.labels.items())
 
 
 class Operator:
