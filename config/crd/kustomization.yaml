@@ -3,4 +3,5 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - ray.io_rayclusters.yaml
+- ray.io_raycronjobs.yaml
 - ray.io_rayjobs.yaml

@@ -15,6 +15,20 @@ rules:
     resources: [rayclusters/finalizers]
     verbs: [update]
 
+  # RayCronJobs, and the RayJobs that they start and prune.
+  - apiGroups: [ray.io]
+    resources: [raycronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [ray.io]
+    resources: [raycronjobs/status]
+    verbs: [patch]
+  - apiGroups: [ray.io]
+    resources: [raycronjobs/finalizers]
+    verbs: [update]
+  - apiGroups: [ray.io]
+    resources: [rayjobs]
+    verbs: [get, list, watch, create, patch, delete]
+
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]

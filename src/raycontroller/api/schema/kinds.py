@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from raycontroller.api.model import Model
 from raycontroller.api.raycluster import RayClusterSpec, RayClusterStatus
+from raycontroller.api.raycronjob import RayCronJobSpec, RayCronJobStatus
 from raycontroller.api.rayjob import RayJobSpec, RayJobStatus
-from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import Resource
 
@@ -58,5 +59,19 @@ KINDS = (
             _column("end time", ".status.endTime"),
             _AGE,
         ),
+    ),
+    Kind(
+        RAY_CRON_JOBS,
+        "Starts a RayJob at each tick of a schedule.",
+        RayCronJobSpec,
+        RayCronJobStatus,
+        columns=(
+            _column("schedule", ".spec.schedule"),
+            _column("timezone", ".spec.timeZone"),
+            _column("last schedule", ".status.lastScheduleTime", "date"),
+            _AGE,
+            _column("suspend", ".spec.suspend", "boolean"),
+        ),
+        serves_v1alpha1=False,
     ),
 )
