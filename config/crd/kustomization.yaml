@@ -5,3 +5,4 @@ resources:
 - ray.io_rayclusters.yaml
 - ray.io_raycronjobs.yaml
 - ray.io_rayjobs.yaml
+- ray.io_rayservices.yaml

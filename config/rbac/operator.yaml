@@ -6,7 +6,7 @@ rules:
   # An autoscaler that may delete its idle cluster gets that right from the operator.
   - apiGroups: [ray.io]
     resources: [rayclusters]
-    verbs: [get, list, watch, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ray.io]
     resources: [rayclusters/status]
     verbs: [patch]
@@ -28,6 +28,23 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayjobs]
     verbs: [get, list, watch, create, patch, delete]
+
+  # RayServices, and what leads to their Pods.
+  - apiGroups: [ray.io]
+    resources: [rayservices]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [ray.io]
+    resources: [rayservices/status]
+    verbs: [patch]
+  - apiGroups: [ray.io]
+    resources: [rayservices/finalizers]
+    verbs: [update]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes]
+    verbs: [get, list, watch, create, update, delete]
 
   - apiGroups: [""]
     resources: [pods]

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 import orjson
@@ -86,6 +87,11 @@ class Dashboard:
         if fresh or self._session is None:
             self._session = (await self.get("/api/version", _Version)).session_name
         return self._session
+
+    async def ask_node(self, node: Head, call: Call, *, with_token: bool = False) -> Reply:
+        """Reaches another port or Pod of the same cluster. Raises DashboardError if no answer comes."""
+        headers = await self._credentials() if with_token else {}
+        return await self._transport.exchange(node, replace(call, headers=headers))
 
     async def _credentials(self) -> dict[str, str]:
         if self._wants_token is None:

@@ -21,7 +21,7 @@ from raycontroller.manifests.cluster import AUTH_MODE, AUTH_TOKEN, AUTH_TOKEN_PA
 TEMPLATE_HASH = "ray.io/template-hash"
 
 # Kueue edits these while a cluster runs.
-_UNHASHED_POD_FIELDS = ("tolerations", "schedulingGates")
+UNHASHED_POD_FIELDS = ("tolerations", "schedulingGates")
 
 _AUTOSCALER_FIELDS = (
     "args",
@@ -53,7 +53,7 @@ _SAME_AS_ABSENT = {
 
 
 def template_hash(cluster: Cluster, group: GroupSpec) -> str:
-    pod_spec = {key: value for key, value in group.pod_spec.items() if key not in _UNHASHED_POD_FIELDS}
+    pod_spec = {key: value for key, value in group.pod_spec.items() if key not in UNHASHED_POD_FIELDS}
     inputs = {
         "template": {**group.template, "spec": pod_spec},
         "group": _chosen(group, "labels", "ray_start_params", "resources"),

@@ -6,7 +6,8 @@ from raycontroller.api.model import Model
 from raycontroller.api.raycluster import RayClusterSpec, RayClusterStatus
 from raycontroller.api.raycronjob import RayCronJobSpec, RayCronJobStatus
 from raycontroller.api.rayjob import RayJobSpec, RayJobStatus
-from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS
+from raycontroller.api.rayservice import RayServiceSpec, RayServiceStatus
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import Resource
 
@@ -73,5 +74,15 @@ KINDS = (
             _column("suspend", ".spec.suspend", "boolean"),
         ),
         serves_v1alpha1=False,
+    ),
+    Kind(
+        RAY_SERVICES,
+        "Ray Serve applications, on a cluster that is replaced without dropping a request.",
+        RayServiceSpec,
+        RayServiceStatus,
+        columns=(
+            _column("service status", ".status.serviceStatus"),
+            _column("num serve endpoints", ".status.numServeEndpoints"),
+        ),
     ),
 )
