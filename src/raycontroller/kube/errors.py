@@ -7,11 +7,6 @@ class KubeError(Exception):
     retry_after: float | None = None
     """Seconds after which the very same request is worth sending again."""
 
-    @property
-    def inconclusive(self) -> bool:
-        """Whether a write that failed this way may have happened all the same."""
-        return False
-
 
 class BadCredentials(KubeError):
     """The kubeconfig or service account cannot be used."""
@@ -20,19 +15,11 @@ class BadCredentials(KubeError):
 class Unreachable(KubeError):
     """No complete answer came."""
 
-    @property
-    def inconclusive(self) -> bool:
-        return True
-
 
 class ApiError(KubeError):
     def __init__(self, code: int, message: str) -> None:
         super().__init__(message)
         self.code = code
-
-    @property
-    def inconclusive(self) -> bool:
-        return self.code >= 500
 
 
 class Unauthorized(ApiError):

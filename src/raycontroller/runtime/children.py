@@ -1,6 +1,6 @@
 """Keeps an owner's children of one kind as its manifests say: creates, repairs and removes them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
@@ -8,10 +8,14 @@ from typing import Self
 import orjson
 
 from raycontroller.informers.collection import Collection
+from raycontroller.informers.store import Change
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError
-from raycontroller.kube.objects import Manifest, Meta, Object, key_of
+from raycontroller.kube.objects import Key, Manifest, Meta, Object, key_of
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.merge import OUR_FIELDS, claim, merge
+
+_MOST_FAILURES = 8
+"""A pass gives up on a kind after this many: whatever refuses them will refuse the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +55,16 @@ def attempt(action: str, noun: str, name: str) -> Iterator[None]:
         raise Failure(f"FailedTo{action}{noun}", action, message) from error
 
 
+async def noting(step: Awaitable[object], failures: list[Failure]) -> bool:
+    """Whether the step succeeded. Its Failure is added to `failures`, so that the pass can go on."""
+    try:
+        await step
+    except Failure as failure:
+        failures.append(failure)
+        return False
+    return True
+
+
 def needs_new_service(live: Manifest, wanted: Manifest) -> bool:
     """A Service cannot change its address, or change between having one and being headless."""
     has, wants = live["spec"].get("clusterIP"), wanted["spec"].get("clusterIP")
@@ -66,11 +80,12 @@ class Children:
         updates: bool = True,
         must_recreate: Callable[[Manifest, Manifest], bool] = lambda live, wanted: False,
         users_may_supply: bool = False,
+        inherited: Callable[[Child], bool] = lambda child: False,
     ) -> None:
         """
         Without `updates`, a child is never changed in place. `must_recreate` picks out the changes that
         need a new object. With `users_may_supply`, an object of the wanted name that has no controller
-        stands in for ours.
+        stands in for ours. `inherited` picks out an earlier operator's children, to remove as we do our own.
         """
         self.collection = collection
         self._noun = collection.resource.kind
@@ -79,6 +94,10 @@ class Children:
         self._updates = updates
         self._must_recreate = must_recreate
         self._users_may_supply = users_may_supply
+        self._inherited = inherited
+        self._matching: dict[Key, Manifest] = {}
+        """The manifest that a cached child was found to match. Comparing anew is most of a pass's work."""
+        collection.store.subscribe(self._forget_match)
 
     def is_settled(self, owner: Object, wanted: Sequence[Manifest]) -> bool:
         """Whether there is nothing of this kind to have or to remove, as for most kinds and owners."""
@@ -87,9 +106,9 @@ class Children:
 
     async def sync(self, owner: Object, wanted: Sequence[Manifest]) -> None:
         """Raises Failure. An object that `owner` does not control is never changed."""
-        names = [manifest["metadata"]["name"] for manifest in wanted]
+        names = {manifest["metadata"]["name"] for manifest in wanted}
         try:
-            with attempt("Create", self._noun, ", ".join(names)):
+            with attempt("Create", self._noun, min(names, default="")):
                 await self.collection.sync()
         except Failure:
             # A kind that we may not read matters only to those who want one.
@@ -97,15 +116,14 @@ class Children:
                 raise
             return
 
-        failures = []
+        failures: list[Failure] = []
         for manifest in wanted:
-            try:
-                await self._ensure(owner, manifest)
-            except Failure as failure:
-                failures.append(failure)
+            if len(failures) < _MOST_FAILURES and self._matching.get(key_of(manifest)) != manifest:
+                await noting(self._ensure(owner, manifest), failures)
         for child in self._by_owner[owner.meta.uid]:
             # Other controllers give our owners children too.
-            if child.name not in names and OUR_FIELDS in child.meta.annotations and not child.deleting:
+            is_ours = OUR_FIELDS in child.meta.annotations or self._inherited(child)
+            if is_ours and child.name not in names and not child.deleting:
                 await self._delete(owner, child, "it is no longer wanted")
         if failures:
             raise failures[0]
@@ -131,6 +149,12 @@ class Children:
             if updated.meta.resource_version != child.meta.resource_version:
                 note = f"Updated {self._noun} {child.name}"
                 self._recorder.normal(owner, f"Updated{self._noun}", "Update", note)
+        elif self.collection.get(child.key) is child:
+            self._matching[child.key] = wanted
+
+    def _forget_match(self, change: Change[Child]) -> None:
+        if change.old:
+            self._matching.pop(change.old.key, None)
 
     async def _create(self, owner: Object, wanted: Manifest) -> Child | None:
         """Returns the object that was there already, if any: a cache miss does not prove absence."""

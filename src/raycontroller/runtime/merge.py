@@ -44,7 +44,8 @@ def merge(live: Manifest, claimed: Manifest) -> Manifest:
 
 def _merge(live: Any, wanted: Any, before: Any, field: str) -> Any:
     if field in _KEYED_LISTS and isinstance(wanted, list):
-        return list(_merge(_by_key(live, field), _by_key(wanted, field), before, "").values())
+        entries = list(_merge(_by_key(live, field), _by_key(wanted, field), before, "").values())
+        return _without_clashes(entries, wanted) if field == "ports" else entries
     if field in _WHOLE_MAPS or not isinstance(wanted, dict):
         return wanted
 
@@ -61,6 +62,16 @@ def _merge(live: Any, wanted: Any, before: Any, field: str) -> Any:
         if key in merged or not (value is False or value in (None, "", [], {})):
             merged[key] = _merge(merged.get(key), value, before.get(key), key)
     return merged
+
+
+def _without_clashes(ports: list[Manifest], ours: list[Manifest]) -> list[Manifest]:
+    """The server refuses a repeated number, so a port with one of ours under another name has to go."""
+
+    def number(port: Manifest) -> object:
+        return port.get("port"), port.get("protocol", "TCP")
+
+    names, numbers = _by_key(ours, "ports"), set(map(number, ours))
+    return [port for port in ports if port.get("name", "") in names or number(port) not in numbers]
 
 
 def _shape(value: Any, field: str = "") -> Manifest:

@@ -2,13 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Iterable
+from contextlib import nullcontext
 
 
-async def together(steps: Iterable[Awaitable[object]]) -> None:
-    """Runs all steps to their end, and then raises the first error.
+async def together(steps: Iterable[Awaitable[object]], *, at_once: int | None = None) -> None:
+    """Runs all steps to their end, starting them in order, and then raises the first error.
 
     A TaskGroup would cancel the others, leaving writes that may or may not have happened.
     """
-    for outcome in await asyncio.gather(*steps, return_exceptions=True):
+    slots = nullcontext() if at_once is None else asyncio.Semaphore(at_once)
+
+    async def run(step: Awaitable[object]) -> None:
+        async with slots:
+            await step
+
+    for outcome in await asyncio.gather(*map(run, steps), return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome

@@ -45,6 +45,12 @@ def edited(before, after, **theirs):
             },
             {"ports": [{"name": "kept", "port": 3, "nodePort": 8}, {"name": "x"}]},
         ),
+        (
+            {},
+            {"ports": [{"name": "ours", "port": 1}]},
+            {"ports": [{"name": "renamed", "port": 1}, {"name": "udp", "port": 1, "protocol": "UDP"}]},
+            {"ports": [{"name": "udp", "port": 1, "protocol": "UDP"}, {"name": "ours", "port": 1}]},
+        ),
     ],
 )
 def test_our_fields_follow_us_and_the_rest_stay(before, after, theirs, result):

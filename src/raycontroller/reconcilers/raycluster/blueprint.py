@@ -1,6 +1,6 @@
 """Everything that follows from a RayCluster's spec alone. It is worked out once for each edit."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -68,16 +68,16 @@ class Blueprint:
         sized += [(group, group.replicas * group.num_of_hosts) for group in groups]
         amounts = [(name, text, pods) for group, pods in sized for name, text in _requests(group)]
 
-        def total(*names: str) -> str:
-            chosen = [(text, pods) for name, text, pods in amounts if name in names]
+        def total(is_counted: Callable[[str], bool]) -> str:
+            chosen = [(text, pods) for name, text, pods in amounts if is_counted(name)]
             amount = sum((parse_quantity(text) * pods for text, pods in chosen), Decimal())
             return format_quantity(amount, binary=bool(chosen) and chosen[0][0].endswith("i"))
 
         return {name: min(count, MAX_INT32) for name, count in counts.items()} | {
-            "desiredCPU": total("cpu"),
-            "desiredMemory": total("memory"),
-            "desiredGPU": total(*(name for name, _, _ in amounts if is_gpu(name))),
-            "desiredTPU": total("google.com/tpu"),
+            "desiredCPU": total(lambda name: name == "cpu"),
+            "desiredMemory": total(lambda name: name == "memory"),
+            "desiredGPU": total(is_gpu),
+            "desiredTPU": total(lambda name: name == "google.com/tpu"),
         }
 
 

@@ -1,9 +1,9 @@
 """A cluster's children that always follow its spec: Services, RBAC, the Ingress and disruption budgets."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from raycontroller.informers.collection import Collection
+from raycontroller.api import labels
 from raycontroller.kube import resources
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import Resource
@@ -11,9 +11,10 @@ from raycontroller.manifests import rbac, services
 from raycontroller.manifests.budgets import disruption_budgets
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.ingress import ingress, route
+from raycontroller.manifests.metadata import APP_LABELS
 from raycontroller.reconcilers.caches import OF_A_CLUSTER, cluster_services
 from raycontroller.reconcilers.objects import RayObject
-from raycontroller.runtime.children import Child, Children, Failure, needs_new_service
+from raycontroller.runtime.children import Child, Children, Failure, needs_new_service, noting
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
@@ -44,47 +45,39 @@ def wanted_children(cluster: Cluster, *, as_route: bool) -> Wanted:
 
 class ClusterChildren:
     def __init__(self, manager: Manager, settings: Settings, recorder: Recorder) -> None:
-        def optional(resource: Resource) -> Collection[Child]:
-            return manager.collection(resource, Child, OF_A_CLUSTER, needs=None)
+        def optional(resource: Resource, **options: Any) -> Children:
+            collection = manager.collection(resource, Child, OF_A_CLUSTER, needs=None)
+            return Children(collection, recorder, inherited=_is_kuberays, **options)
 
         on_openshift = bool(manager.groups & _OPENSHIFT_GROUPS)
         self.as_route = on_openshift and not settings.use_ingress_on_openshift
         # KubeRay's role may update neither bindings nor accounts, and a binding's role is immutable anyway.
-        self._bindings = Children(
-            optional(resources.ROLE_BINDINGS),
-            recorder,
-            updates=False,
-            must_recreate=_binds_differently,
-            users_may_supply=True,
+        self._bindings = optional(
+            resources.ROLE_BINDINGS, updates=False, must_recreate=_binds_differently, users_may_supply=True
         )
         self.kinds = [
             Children(cluster_services(manager), recorder, must_recreate=needs_new_service),
-            Children(optional(resources.SERVICE_ACCOUNTS), recorder, updates=False, users_may_supply=True),
+            optional(resources.SERVICE_ACCOUNTS, updates=False, users_may_supply=True),
             self._bindings,
-            Children(optional(resources.ROLES), recorder, users_may_supply=True),
-            Children(optional(resources.INGRESSES), recorder),
-            Children(optional(resources.POD_DISRUPTION_BUDGETS), recorder),
-            *([Children(optional(resources.ROUTES), recorder)] if on_openshift else []),
+            optional(resources.ROLES, users_may_supply=True),
+            optional(resources.INGRESSES),
+            optional(resources.POD_DISRUPTION_BUDGETS),
+            *([optional(resources.ROUTES)] if on_openshift else []),
         ]
 
-    async def sync(self, owner: RayObject, wanted: Wanted) -> list[Failure]:
+    async def sync(self, owner: RayObject, wanted: Wanted, failures: list[Failure]) -> None:
         """A kind that fails holds up no other."""
-        failures = []
-
-        async def sync_kind(kind: Children, manifests: Sequence[Manifest]) -> None:
-            try:
-                await kind.sync(owner, manifests)
-            except Failure as failure:
-                failures.append(failure)
-
         work = {kind: wanted.get(kind.collection.resource, ()) for kind in self.kinds}
         work = {kind: each for kind, each in work.items() if not kind.is_settled(owner, each)}
         # The server checks a binding against its Role, so that has to exist.
         bindings = work.pop(self._bindings, None)
-        await together(sync_kind(kind, each) for kind, each in work.items())
+        await together(noting(kind.sync(owner, each), failures) for kind, each in work.items())
         if bindings is not None:
-            await sync_kind(self._bindings, bindings)
-        return sorted(failures, key=str)
+            await noting(self._bindings.sync(owner, bindings), failures)
+
+
+def _is_kuberays(child: Child) -> bool:
+    return child.meta.labels.get(labels.APP_CREATED_BY) == APP_LABELS[labels.APP_CREATED_BY]
 
 
 def _binds_differently(live: Manifest, wanted: Manifest) -> bool:

@@ -1,12 +1,13 @@
 """What the reconciler keeps for each cluster between passes. All of it can be lost without harm."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import ValidationError
 
 from raycontroller.api.raycluster import RayClusterSpec
 from raycontroller.api.validation import InvalidSpec
+from raycontroller.api.validation.shapes import ClusterShape
 from raycontroller.kube.objects import Key
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.reconcilers.objects import RayObject
@@ -37,7 +38,9 @@ class Memory:
         if notes is None or notes.resource.meta.uid != resource.meta.uid:
             notes = self._notes[resource.key] = Notes(resource, *self._derive(resource))
         elif intent_changed(notes.resource, resource):
-            notes.blueprint, notes.children = self._derive(resource)
+            # A copy, since the caller may be another cluster's pass while this one's is under way.
+            blueprint, children = self._derive(resource)
+            notes = self._notes[resource.key] = replace(notes, blueprint=blueprint, children=children)
         notes.resource = resource
         return notes
 
@@ -49,9 +52,12 @@ class Memory:
         blueprint = self.recall(resource).blueprint
         if isinstance(blueprint, Blueprint):
             return blueprint.cluster
+        # Only the head uses Redis, so no fault of a worker group matters.
+        head_only = {**resource.spec, "workerGroupSpecs": []}
         with suppress(ValidationError):
-            spec = RayClusterSpec.model_validate(resource.spec)
-            if spec.head_group_spec.template.get("spec", {}).get("containers"):
+            ClusterShape.model_validate(head_only, by_name=False)
+            spec = RayClusterSpec.model_validate(head_only, by_name=False)
+            if spec.head_group_spec.pod_spec["containers"]:
                 return Cluster(resource.meta, spec, self._settings)
         return None
 

@@ -61,12 +61,21 @@ class Observed:
         return self.wants_suspension or is_true(self.resource.status, SUSPENDING)
 
     @property
+    def awaited(self) -> list[Pod]:
+        """The Pods that keep a suspension from ending. Once it is called off, stuck workers do not."""
+        return self.pods if self.wants_suspension else [pod for pod in self.pods if not self.is_given_up(pod)]
+
+    @property
     def head_is_final(self) -> bool:
         annotation = self.resource.meta.annotations.get(labels.DISABLE_HEAD_RESTART)
         return annotation == "true" and is_true(self.resource.status, PROVISIONED)
 
     def is_stuck(self, pod: Pod) -> bool:
         return pod.meta.deleted is not None and self.now >= pod.meta.deleted + STUCK_AFTER
+
+    def is_given_up(self, pod: Pod) -> bool:
+        """Whether to go on as if it were gone, which is never safe with a head."""
+        return self.is_stuck(pod) and not pod.is_head
 
     @property
     def next_stuck(self) -> datetime | None:

@@ -18,6 +18,10 @@ class Plan:
     """Each with the reason, for the Event."""
     recheck_at: datetime | None = None
 
+    @property
+    def size(self) -> int:
+        return len(self.create) + len(self.delete)
+
     def remove(self, pods: Iterable[Pod], why: str) -> "Plan":
         self.delete += [(pod, why) for pod in pods if not pod.deleting]
         return self

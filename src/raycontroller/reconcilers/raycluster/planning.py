@@ -1,15 +1,20 @@
 """Decides which of a cluster's Pods to create and delete. No I/O and no clock."""
 
+from collections.abc import Iterator
+
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
-from raycontroller.reconcilers.raycluster.conditions import REPLICA_FAILURE
 from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.plan import Plan
 from raycontroller.reconcilers.raycluster.scaling import GroupPlanner, dead_pod_is_due
-from raycontroller.runtime.conditions import is_true
 
 PODS_PER_PASS = 256
 """A pass creates and deletes about this many. Its own writes queue the next, behind other clusters."""
+
+PROBES_PER_PASS = 8
+"""After a refusal, such as a full quota, one replica tells whether it still holds. So many groups ask."""
+
+_LEAST_SHARE = 8
 
 
 def plan_pods(blueprint: Blueprint, observed: Observed, history: History) -> list[Plan]:
@@ -18,21 +23,13 @@ def plan_pods(blueprint: Blueprint, observed: Observed, history: History) -> lis
     if blueprint.spec.upgrade_strategy.type == "Recreate" and (plan := _recreate(blueprint, observed)):
         return [plan]
 
-    groups = blueprint.spec.worker_group_specs
-    # After a refusal, such as a full quota, one Pod is enough to find out whether it still holds.
-    refused = is_true(observed.resource.status, REPLICA_FAILURE)
-    share = max(PODS_PER_PASS // (len(groups) or 1), 8)
     removed = [
         pod for name, pods in observed.workers.items() if name not in blueprint.worker_hashes for pod in pods
     ]
     head = _head(blueprint, observed, history)
-    workers = [
-        GroupPlanner(blueprint, observed, history, each).plan(share, probing=refused) for each in groups
-    ]
     # New workers could not join, and would take the quota that the next head needs.
-    if not head.create and (head.delete or all(pod.deleting for pod in observed.heads)):
-        for plan in workers:
-            plan.create.clear()
+    has_head = bool(head.create) or not (head.delete or all(pod.deleting for pod in observed.heads))
+    workers = _workers(blueprint, observed, history, may_grow=has_head)
     return [head, *workers, _bounded(Plan().remove(removed, "its group was removed"))]
 
 
@@ -55,9 +52,33 @@ def _head(blueprint: Blueprint, observed: Observed, history: History) -> Plan:
     return plan
 
 
+def _workers(blueprint: Blueprint, observed: Observed, history: History, *, may_grow: bool) -> Iterator[Plan]:
+    """Shares out a pass among the groups. The smallest go first, so that none waits for a large one."""
+    groups = {group.group_name: group for group in blueprint.spec.worker_group_specs}
+    sizes = {name: len(observed.workers.get(name, ())) for name in groups}
+    resizing = sum(sizes[name] != group.desired_pods for name, group in groups.items())
+    share = max(PODS_PER_PASS // (resizing or 1), _LEAST_SHARE)
+
+    def plan(name: str, most_new: int) -> Plan:
+        planner = GroupPlanner(blueprint, observed, history, groups[name])
+        return planner.plan(most_new=most_new if may_grow else 0, most_deleted=share)
+
+    # Refused groups have an allowance of their own, so that they never use up that of the others.
+    room, probes = PODS_PER_PASS, PROBES_PER_PASS
+    for name in history.refused:
+        if name in groups and room > 0:
+            yield (planned := plan(name, 1 if probes else 0))
+            room, probes = room - planned.size, probes - bool(planned.create)
+    room = PODS_PER_PASS
+    for name in sorted(groups, key=sizes.__getitem__):
+        if name not in history.refused and room > 0:
+            yield (planned := plan(name, share))
+            room -= planned.size
+
+
 def _recreate(blueprint: Blueprint, observed: Observed) -> Plan | None:
     outdated = [pod for pod in observed.pods if blueprint.is_outdated(pod)]
-    if all(observed.is_stuck(pod) and not pod.is_head for pod in outdated):
+    if all(map(observed.is_given_up, outdated)):
         return None
     if all(pod.deleting for pod in outdated):
         return Plan()

@@ -1,12 +1,13 @@
-"""Carries out plans: every group at once, with one Event for each kind of write."""
+"""Carries out plans: several groups at once, with one Event for each kind of write."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from raycontroller.api import labels
 from raycontroller.api.raycluster import WorkerGroupSpec
-from raycontroller.informers.collection import Batch, Collection
+from raycontroller.informers.collection import BATCH_IN_FLIGHT, Batch, Collection
 from raycontroller.kube.errors import Conflict
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.cluster import Cluster
@@ -17,11 +18,14 @@ from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.plan import Plan
+from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS
 from raycontroller.runtime.children import Failure, attempt
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.tasks import together
 
 _NAMES_IN_A_NOTE = 5
+_IN_FLIGHT = 2 * BATCH_IN_FLIGHT
+"""For all of a cluster's groups together. Below the connection's limit, so no other cluster queues."""
 
 
 class PodFailure(Failure):
@@ -49,22 +53,26 @@ class PodWriter:
 
     async def carry_out(self, plans: Sequence[Plan], cluster: Cluster | None = None) -> None:
         """Collects `failures`. Without a cluster to build them from, no Pods are created."""
-        deletes = [self._delete(plan) for plan in plans if plan.delete]
-        await together([*deletes, self._create_all(plans, cluster)] if cluster else deletes)
+        earlier = len(self.failures)
+        steps: list[Awaitable[object]] = []
+        if cluster and await self._create_head(plans, cluster):
+            workers = [plan for plan in plans if plan.create and plan.group is not cluster.head]
+            steps += [self._create(plan, cluster) for plan in workers]
+        steps += [self._delete(plan) for plan in plans if plan.delete]
+        widest = min(max((plan.size for plan in plans), default=0), BATCH_IN_FLIGHT)
+        await together(steps, at_once=_IN_FLIGHT // (widest or 1))
+        # The first one goes into the status, which must not change with the order of the answers.
+        self.failures[earlier:] = sorted(self.failures[earlier:], key=str)
         for (action, noun), by_reason in self._done.items():
             note = "; ".join(f"{_listed(names)}{why and ': '}{why}" for why, names in by_reason.items())
             self.recorder.normal(self.resource, f"{action}d{noun}", action, f"{action}d {note}")
         if self._conflict and not self.failures:
             raise self._conflict
 
-    async def _create_all(self, plans: Sequence[Plan], cluster: Cluster) -> None:
-        # Workers are of no use without a head, and would take the quota that it needs.
-        for plan in plans:
-            if plan.create and plan.group is cluster.head and not await self._create(plan, cluster):
-                return
-        await together(
-            self._create(plan, cluster) for plan in plans if plan.create and plan.group is not cluster.head
-        )
+    async def _create_head(self, plans: Sequence[Plan], cluster: Cluster) -> bool:
+        """False if it was refused. Workers would then be of no use, and take the quota that it needs."""
+        plan = next((plan for plan in plans if plan.create and plan.group is cluster.head), None)
+        return plan is None or await self._create(plan, cluster)
 
     async def _create(self, plan: Plan, cluster: Cluster) -> bool:
         if isinstance(plan.group, WorkerGroupSpec):
@@ -76,18 +84,19 @@ class PodWriter:
             {**template, "metadata": {**metadata, "labels": {**metadata["labels"], **own}}}
             for own in plan.create
         ]
-        replicas = {own[labels.REPLICA_NAME] for own in plan.create if labels.REPLICA_NAME in own}
-        self.history.unfinished |= replicas
+        asked = Counter(own[labels.REPLICA_NAME] for own in plan.create if labels.REPLICA_NAME in own)
+        self.history.unfinished.update(asked)
         batch = await self.pods.create_all(manifests)
-        made = [pod.meta.labels.get(labels.REPLICA_NAME) for pod in batch.done]
-        asked = [own.get(labels.REPLICA_NAME) for own in plan.create]
-        self.history.unfinished -= {name for name in replicas if made.count(name) == asked.count(name)}
+        made = Counter(pod.meta.labels.get(labels.REPLICA_NAME) for pod in batch.done)
+        self.history.unfinished -= {name for name in asked if made[name] == asked[name]}
+        if isinstance(plan.group, WorkerGroupSpec):
+            self.history.note_created(plan.group.group_name, refused=batch.error is not None)
         self._note("Create", _noun(plan), batch, what, {})
         return batch.error is None
 
     async def _delete(self, plan: Plan) -> None:
         batch = await self.pods.delete_all([pod for pod, _ in plan.delete])
-        self.history.note_deleted(batch.done)
+        self.history.note_deleted(batch.done, datetime.now(UTC))
         self._note("Delete", _noun(plan), batch, "a Pod", {pod.name: why for pod, why in plan.delete})
 
     def _note(self, action: str, noun: str, batch: Batch[Pod], what: str, reasons: dict[str, str]) -> None:
@@ -100,7 +109,7 @@ class PodWriter:
             self.failures.append(PodFailure(action, noun, f"Cannot {action.lower()} {what}: {batch.error}"))
 
 
-async def adopt_pods(pods: Collection[Pod], blueprint: Blueprint, unhashed: Sequence[Pod]) -> None:
+async def adopt_pods(pods: Collection[Pod], blueprint: Blueprint, own: Sequence[Pod]) -> None:
     """Stamps Pods that KubeRay made as current, so that the next edit reaches them and this one does not."""
 
     async def stamp(pod: Pod) -> None:
@@ -112,7 +121,9 @@ async def adopt_pods(pods: Collection[Pod], blueprint: Blueprint, unhashed: Sequ
         with attempt("Update", "Pod", pod.name):
             await pods.patch(pod, {"metadata": {"annotations": stamps}})
 
-    await together(stamp(pod) for pod in unhashed if blueprint.hash_for(pod) and not pod.deleting)
+    unhashed = [pod for pod in own if TEMPLATE_HASH not in pod.meta.annotations and not pod.deleting]
+    due = [pod for pod in unhashed if blueprint.hash_for(pod)]
+    await together(map(stamp, due[:PODS_PER_PASS]), at_once=BATCH_IN_FLIGHT)
 
 
 def _noun(plan: Plan) -> str:

@@ -58,7 +58,7 @@ class Prerequisites:
                 await self.claims.create(wanted)
                 self._recorder.normal(owner, "CreatedPVC", "Create", f"Created PVC {key.name}")
                 return
-            if claim.deleting or (claim.meta.owner and not owner.controls(claim)):
+            if not _is_usable(claim, owner):
                 raise Failure(
                     "FailedToCreatePVC", "Create", f"PVC {key.name} is going away or is someone else's"
                 )
@@ -66,6 +66,14 @@ class Prerequisites:
         if field := _differing_field(claim.manifest["spec"], wanted["spec"]):
             message = f"PVC {key.name} exists with another {field}; edit it, or the cluster's storage options"
             raise Failure("FailedToCreatePVC", "Create", message)
+
+    def has_claim(self, owner: RayObject, cluster: Cluster) -> bool:
+        """Whether a new head would store its state on a claim that is the cluster's, or needs none."""
+        wanted = gcs_claim(cluster)
+        if wanted is None:
+            return True
+        claim = self.claims.get(key_of(wanted))
+        return claim is not None and _is_usable(claim, owner)
 
     async def check_supplied(self, cluster: Cluster) -> None:
         """Names what the user must create before the head can start."""
@@ -97,7 +105,7 @@ class Prerequisites:
             return await self.secrets.create(wanted)
         except AlreadyExists as error:
             found = await self.secrets.fetch(key_of(wanted))
-            if found is None or _is_of_predecessor(found, cluster):
+            if found is None or _is_about_to_go(found, cluster):
                 raise Conflict(error.code, str(error)) from error
             return found
 
@@ -111,11 +119,16 @@ class Prerequisites:
             await self.claims.patch(claim, {"metadata": metadata})
 
 
-def _is_of_predecessor(secret: Secret, cluster: Cluster) -> bool:
-    """Left by a deleted cluster of the same name, and so about to be collected."""
+def _is_usable(claim: Child, owner: RayObject) -> bool:
+    return not claim.deleting and (claim.meta.owner is None or owner.controls(claim))
+
+
+def _is_about_to_go(secret: Secret, cluster: Cluster) -> bool:
+    """Left by a deleted cluster of the same name, with nothing to hold it."""
     owner = secret.meta.owner
-    is_namesake = owner is not None and (owner.kind, owner.name) == (RAY_CLUSTERS.kind, cluster.name)
-    return is_namesake and owner is not None and owner.uid != cluster.meta.uid
+    if owner is None or owner.uid == cluster.meta.uid or secret.meta.finalizers:
+        return False
+    return (owner.kind, owner.name) == (RAY_CLUSTERS.kind, cluster.name)
 
 
 def _differing_field(live: Manifest, wanted: Manifest) -> str | None:

@@ -11,8 +11,8 @@ from raycontroller.runtime.children import Failure
 def suspension_cause(observed: Observed) -> Cause | None:
     if not observed.suspending:
         return None
-    if observed.pods:
-        oldest = min(observed.pods, key=lambda pod: (not observed.is_stuck(pod), pod.name))
+    if observed.awaited:
+        oldest = min(observed.awaited, key=lambda pod: (not observed.is_stuck(pod), pod.name))
         return _stuck(oldest) if observed.is_stuck(oldest) else Cause("Suspending", "Pods are being deleted")
     field = "suspend" if observed.resource.spec.get("suspend") else "idleSuspend"
     return Cause("Suspended", f"spec.{field} is true") if observed.wants_suspension else None

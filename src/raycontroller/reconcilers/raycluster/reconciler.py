@@ -1,6 +1,5 @@
 """One pass over a RayCluster: observe, decide, act, report."""
 
-from collections.abc import Awaitable
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,7 +8,6 @@ from raycontroller.api.gates import Gate
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.kube.objects import Key, Object
-from raycontroller.manifests.hashes import TEMPLATE_HASH
 from raycontroller.reconcilers.caches import cluster_services, ray_clusters, ray_pods
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
@@ -18,11 +16,11 @@ from raycontroller.reconcilers.raycluster.conditions import STALLED, SUSPENDING
 from raycontroller.reconcilers.raycluster.deletion import Deletion
 from raycontroller.reconcilers.raycluster.memory import Memory, Notes
 from raycontroller.reconcilers.raycluster.observed import Observed
-from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS, plan_pods, plan_teardown
+from raycontroller.reconcilers.raycluster.planning import plan_pods, plan_teardown
 from raycontroller.reconcilers.raycluster.pod_writer import PodWriter, adopt_pods
 from raycontroller.reconcilers.raycluster.prerequisites import Prerequisites
 from raycontroller.reconcilers.raycluster.status import Report
-from raycontroller.runtime.children import Failure
+from raycontroller.runtime.children import Failure, noting
 from raycontroller.runtime.conditions import find_condition, is_true
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.reconcile import Result, RetryError
@@ -64,12 +62,12 @@ class RayClusterReconciler:
         else:
             recheck_after = await self._converge(resource, notes, writer)
 
-        for failure in writer.failures:
+        # One Event for each reason, however many groups share it.
+        for failure in {each.reason: each for each in reversed(writer.failures)}.values():
             self._recorder.warning(resource, failure.reason, failure.action, failure.message)
         if writer.failures:
-            raise RetryError(
-                writer.failures[0].message, within=min(RETRY_WITHIN, recheck_after or RETRY_WITHIN)
-            )
+            within = RETRY_WITHIN if recheck_after is None else min(RETRY_WITHIN, recheck_after)
+            raise RetryError(writer.failures[0].message, within=within)
         return Result(recheck_after)
 
     def _observe(self, resource: RayObject) -> Observed:
@@ -89,7 +87,7 @@ class RayClusterReconciler:
                 resource = await self._report(resource, blueprint, writer)
             await writer.carry_out([plan_teardown(self._observe(resource), "the cluster is suspended")])
             # The status that ends a suspension that was called off wakes nobody.
-            if not (observed.pods or observed.wants_suspension):
+            if not (observed.awaited or observed.wants_suspension):
                 deadlines.append(observed.now)
         elif isinstance(blueprint, Blueprint):
             deadlines += await self._run_pods(resource, blueprint, notes, writer)
@@ -106,15 +104,13 @@ class RayClusterReconciler:
     ) -> None:
         """Everything but Pods."""
 
-        async def children() -> None:
-            failures.extend(await self.children.sync(resource, notes.children))
-
         async def token() -> None:
             known, notes.secret_name = notes.secret_name, None
             notes.secret_name = await self.prerequisites.with_token(resource, blueprint.cluster, known)
 
+        children = self.children.sync(resource, notes.children, failures)
         claim = self.prerequisites.ensure_claim(resource, blueprint.cluster)
-        await together(_noting(step, failures) for step in (children(), token(), claim))
+        await together(noting(step, failures) for step in (children, token(), claim))
         failures.sort(key=str)
 
     async def _run_pods(
@@ -123,30 +119,36 @@ class RayClusterReconciler:
         cluster, observed = blueprint.cluster, self._observe(resource)
         if cluster.generates_token and notes.secret_name is None:
             return []
-        if observed.head is None and not await self._may_start_head(blueprint, writer.failures):
+        if observed.head is None and not await self._may_start_head(resource, blueprint, writer.failures):
             return []
 
         observed = self._observe(resource)
+        notes.history.prune(observed, blueprint.worker_hashes)
         plans = plan_pods(blueprint, observed, notes.history)
         await writer.carry_out(plans, replace(cluster, generated_secret=notes.secret_name))
-        unhashed = [pod for pod in self._observe(resource).pods if TEMPLATE_HASH not in pod.meta.annotations]
-        await _noting(adopt_pods(self._pods, blueprint, unhashed[:PODS_PER_PASS]), writer.failures)
+        await noting(adopt_pods(self._pods, blueprint, self._observe(resource).pods), writer.failures)
         return [plan.recheck_at for plan in plans]
 
-    async def _may_start_head(self, blueprint: Blueprint, failures: list[Failure]) -> bool:
+    async def _may_start_head(
+        self, resource: RayObject, blueprint: Blueprint, failures: list[Failure]
+    ) -> bool:
         if eraser := self.deletion.eraser_of(blueprint.cluster):
             message = f"Deleted RayCluster {eraser.key} may still erase the same storage namespace in Redis"
             failures.append(Failure("WaitingForRedisCleanup", "Create", message))
             return False
-        return await _noting(self.prerequisites.check_supplied(blueprint.cluster), failures)
+        if not self.prerequisites.has_claim(resource, blueprint.cluster):
+            return False
+        return await noting(self.prerequisites.check_supplied(blueprint.cluster), failures)
 
     async def _report(
         self, resource: RayObject, blueprint: Blueprint | InvalidSpec, writer: PodWriter
     ) -> RayObject:
-        service = None
         if isinstance(blueprint, Blueprint):
-            cached = self._services.get(Key(resource.meta.namespace, blueprint.cluster.head_service_name))
-            service = cached.manifest if cached else None
+            service_name = blueprint.cluster.head_service_name
+        else:
+            service_name = resource.status.get("head", {}).get("serviceName", "")
+        cached = self._services.get(Key(resource.meta.namespace, service_name))
+        service = cached.manifest if cached else None
         status = Report(self._observe(resource), blueprint, service, writer.failures).status()
         is_news = find_condition(status, STALLED) != find_condition(resource.status, STALLED)
         if Gate.RAY_CLUSTER_STATUS_CONDITIONS not in self._settings.gates:
@@ -157,13 +159,3 @@ class RayClusterReconciler:
         if isinstance(blueprint, InvalidSpec) and is_news and written is not resource:
             self._recorder.warning(resource, blueprint.reason, "Validate", str(blueprint))
         return written
-
-
-async def _noting(step: Awaitable[None], failures: list[Failure]) -> bool:
-    """Whether the step succeeded."""
-    try:
-        await step
-    except Failure as failure:
-        failures.append(failure)
-        return False
-    return True

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
+from math import ceil
 
 from raycontroller.api import labels
 from raycontroller.api.gates import Gate
@@ -57,17 +58,16 @@ class GroupPlanner:
         self._named = set(group.scale_strategy.workers_to_delete)
         self._plan = Plan(group)
 
-    def plan(self, most_pods: int, *, probing: bool = False) -> Plan:
-        """Creates and deletes up to `most_pods`, or one replica if that is more or if `probing`."""
+    def plan(self, *, most_new: int, most_deleted: int) -> Plan:
+        """Both limits are in Pods, and are rounded up to a whole replica."""
         pods = self._observed.workers.get(self._group.group_name, [])
         if self._group.suspend:
             self._plan.remove(pods, "its group is suspended")
         else:
             existing = self._replicas([pod for pod in pods if not self._observed.is_stuck(pod)])
             kept = self._shrink([replica for replica in existing if not self._condemn(replica)])
-            most_replicas = 1 if probing else max(most_pods // self._hosts, 1)
-            self._grow(existing, kept, most_replicas)
-        del self._plan.delete[max(most_pods, self._hosts) :]
+            self._grow(existing, self._concentrate(kept), ceil(most_new / self._hosts))
+        del self._plan.delete[max(most_deleted, self._hosts) :]
         return self._plan
 
     def _replicas(self, pods: Sequence[Pod]) -> list[Replica]:
@@ -117,11 +117,22 @@ class GroupPlanner:
         )
         if may_shrink and len(current) > self._desired:
             current = self._drop(current, len(current) - self._desired, "the group was scaled down")
+        if may_shrink and len(old) > self._desired:
+            old = self._drop(old, len(old) - self._desired, "the group was scaled down")
         if old and self._head_is_settled:
             spare = sum(replica.ready for replica in current + old) - (self._desired - self._limits[0])
             unready = sum(not replica.ready for replica in old)
             old = self._drop(old, unready + max(spare, 0), "its template changed")
         return current + old
+
+    def _concentrate(self, live: list[Replica]) -> list[Replica]:
+        """Keeps one replica of those that a refusal cut short: the quota that they hold may complete it."""
+        short = [replica for replica in live if len(replica.pods) < self._hosts]
+        fullest = max(short, key=lambda replica: (len(replica.pods), -replica.index), default=None)
+        for replica in short:
+            if replica is not fullest:
+                self._plan.remove(replica.pods, "its replica could not be completed")
+        return [replica for replica in live if len(replica.pods) == self._hosts or replica is fullest]
 
     def _drop(self, replicas: list[Replica], how_many: int, why: str) -> list[Replica]:
         ranked = sorted(replicas, key=Replica.worth)

@@ -30,6 +30,7 @@ class Report:
         status = {
             # What follows from an invalid spec stays as it was.
             **(previous if isinstance(self.blueprint, InvalidSpec) else self._from_spec(self.blueprint)),
+            "head": self._head(),
             **self._state(ready=cause is None),
             "availableWorkerReplicas": sum(pod.state.running for pod in workers),
             "readyWorkerReplicas": sum(pod.serving for pod in workers),
@@ -40,7 +41,7 @@ class Report:
 
     @property
     def _suspended(self) -> bool:
-        return self.observed.suspending and not self.observed.pods
+        return self.observed.suspending and not self.observed.awaited
 
     def _cause(self) -> Cause | None:
         if isinstance(self.blueprint, InvalidSpec):
@@ -55,21 +56,22 @@ class Report:
         return cause
 
     def _from_spec(self, blueprint: Blueprint) -> Manifest:
+        ports = self.head_service["spec"].get("ports", ()) if self.head_service else ()
+        named = [port for port in ports if port.get("name")]
+        return {
+            **blueprint.totals,
+            "outdatedPods": sum(map(blueprint.is_outdated, self.observed.pods)),
+            "endpoints": {port["name"]: str(port.get("nodePort") or port["targetPort"]) for port in named},
+        }
+
+    def _head(self) -> Manifest:
         head, service = self.observed.head, self.head_service
         address = {"podName": head.name, "podIP": head.state.ip} if head else {}
-        endpoints = {}
         if service:
             ip = service["spec"].get("clusterIP", "")
             address["serviceName"] = service["metadata"]["name"]
             address["serviceIP"] = address.get("podIP", "") if ip == "None" else ip
-            named = [port for port in service["spec"].get("ports", ()) if port.get("name")]
-            endpoints = {port["name"]: str(port.get("nodePort") or port["targetPort"]) for port in named}
-        return {
-            **blueprint.totals,
-            "outdatedPods": sum(map(blueprint.is_outdated, self.observed.pods)),
-            "head": {key: value for key, value in address.items() if value},
-            "endpoints": endpoints,
-        }
+        return {key: value for key, value in address.items() if value}
 
     def _state(self, *, ready: bool) -> Manifest:
         """Kueue reads `ready` as "holds resources", so that lasts until a suspension is complete."""
@@ -104,7 +106,7 @@ class Report:
                 types.HEAD_POD_READY, False, "HeadPodTerminating", f"Pod {head.name} is terminating"
             )
         own = head.state.unready or Condition("", False, "Unknown")
-        return replace(own, type=types.HEAD_POD_READY, status=own.status and False)
+        return replace(own, type=types.HEAD_POD_READY, status=None if own.status is None else False)
 
     def _provisioned(self) -> Condition:
         observed = self.observed
@@ -112,7 +114,8 @@ class Report:
             return Condition(
                 types.PROVISIONED, False, "RayClusterPodsProvisioning", "The cluster is suspended"
             )
-        all_ready = observed.head is not None and all(pod.serving for pod in observed.pods)
+        counted = (pod for pod in observed.pods if not observed.is_given_up(pod))
+        all_ready = observed.head is not None and all(pod.serving for pod in counted)
         if all_ready or is_true(observed.resource.status, types.PROVISIONED):
             return Condition(
                 types.PROVISIONED, True, "AllPodRunningAndReadyFirstTime", "All Pods have been ready"

@@ -2,6 +2,8 @@
 
 import base64
 
+import pytest
+
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.objects import Meta, owner_reference
@@ -14,7 +16,7 @@ from raycontroller.kube.resources import (
     SERVICE_ACCOUNTS,
     SERVICES,
 )
-from tests.integration.reconcilers.world import label, name_of, names, until
+from tests.integration.reconcilers.world import HOLD, label, name_of, names, until
 from tests.specs import head_group, worker_group
 
 HEAD_SERVICE = "demo-head-svc"
@@ -99,6 +101,26 @@ async def test_children_go_with_their_feature_even_if_the_operator_was_down(demo
     assert await world.find(SECRETS, token_source(created[0]))
 
 
+async def test_a_renamed_port_is_repaired(demo, world):
+    await demo.run()
+    await world.set(SERVICES, HEAD_SERVICE, "/spec/ports/0/name", "renamed")
+    await world.where(
+        SERVICES, HEAD_SERVICE, lambda found: port(found, "client") and not port(found, "renamed")
+    )
+
+
+async def test_children_that_kuberay_made_go_with_their_feature_too(demo, world, operator):
+    await demo.run(enableInTreeAutoscaling=True)
+    await operator.stop()
+    kinds = (SERVICE_ACCOUNTS, ROLES, ROLE_BINDINGS)
+    for kind in kinds:
+        await world.patch(kind, "demo", {"metadata": {"annotations": None}})
+    await demo.set("/spec/enableInTreeAutoscaling", False)
+    await operator.start()
+    for kind in kinds:
+        await world.gone(kind, "demo")
+
+
 async def test_an_ingress_follows_its_options_and_keeps_a_class_that_others_set(demo, world):
     await demo.create(head=head_group(enableIngress=True))
     await world.get(INGRESSES, "demo-head-ingress")
@@ -131,6 +153,19 @@ async def test_the_autoscaler_may_scale_only_its_own_cluster(demo, other, world,
     ]
 
 
+@pytest.mark.parametrize(
+    ("spec", "right"),
+    [
+        ({"idleTerminationOptions": {"timeoutSeconds": 60, "policy": "Delete"}}, "delete"),
+        ({"annotations": {labels.IN_PLACE_RESIZE: "{}"}}, "pods/resize"),
+    ],
+)
+async def test_the_operator_holds_every_right_that_it_grants(demo, world, spec, right):
+    await demo.create(enableInTreeAutoscaling=True, **spec)
+    await world.get(ROLE_BINDINGS, "demo")
+    assert right in str((await world.get(ROLES, "demo"))["rules"])
+
+
 async def test_a_missing_service_account_is_named_and_waited_for(demo, world):
     await demo.create(head=head_group(pod={"serviceAccountName": "mine"}), enableInTreeAutoscaling=True)
     assert "mine" in (await demo.condition("Ready", "False", "AutoscalerServiceAccountNotFound"))["message"]
@@ -156,6 +191,16 @@ async def test_an_unrelated_secret_of_the_clusters_name_is_neither_used_nor_chan
     assert {token_source(pod) for pod in await demo.pods(3)} == {token_source(head)}
     assert (await world.get(SECRETS, token_source(head)))["data"]["auth_token"]
     assert await world.find(SECRETS, "demo") == theirs
+
+
+async def test_a_predecessors_secret_that_cannot_go_holds_nothing_up(demo, world):
+    await demo.run()
+    await world.patch(SECRETS, "demo", {"metadata": {"finalizers": [HOLD]}})
+    await world.delete(RAY_CLUSTERS, "demo")
+    await demo.pods(0)
+    head, _ = await demo.run()
+    assert token_source(head) != "demo"
+    await world.patch(SECRETS, "demo", {"metadata": {"finalizers": None}})
 
 
 async def test_a_token_that_the_user_stored_first_is_used(demo, world):

@@ -1,5 +1,6 @@
 """The Redis cleanup, and the claim of embedded storage."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -7,10 +8,10 @@ import pytest
 from raycontroller.api import labels
 from raycontroller.api.gates import DEFAULT_GATES, Gate
 from raycontroller.api.resources import RAY_CLUSTERS
-from raycontroller.kube.objects import format_time
+from raycontroller.kube.objects import Meta, format_time, owner_reference
 from raycontroller.kube.resources import JOBS, PERSISTENT_VOLUME_CLAIMS
 from tests.integration.reconcilers.world import label
-from tests.specs import worker_group
+from tests.specs import head_group, ray_cluster, worker_group
 
 JOB, CLAIM = "demo-redis-cleanup", "demo-gcs-pvc"
 EMBEDDED = DEFAULT_GATES | {Gate.GCS_FAULT_TOLERANCE_EMBEDDED_STORAGE}
@@ -54,6 +55,16 @@ async def test_an_invalid_cluster_is_still_cleaned(demo, world):
     await world.delete(RAY_CLUSTERS, "demo")
     await end_cleanup(demo, world, "Succeeded")
     await world.gone(RAY_CLUSTERS, "demo")
+
+
+async def test_a_malformed_cluster_disturbs_no_others_cleanup(demo, other, world):
+    unchecked = replace(RAY_CLUSTERS, api_version="ray.io/v1alpha1")
+    manifest = ray_cluster("other", head=head_group(container={"env": ["A=1"]}), **redis())
+    await world.create(unchecked, manifest | {"apiVersion": unchecked.api_version})
+    await other.condition("Stalled")
+    await demo.run(**redis())
+    await world.delete(RAY_CLUSTERS, "demo")
+    await world.get(JOBS, JOB)
 
 
 async def test_a_foreground_deletion_is_cleaned(demo, world, control_plane):
@@ -140,6 +151,20 @@ async def test_a_claim_follows_its_deletion_policy_and_is_adopted_again(demo, wo
     adopted = await world.find(PERSISTENT_VOLUME_CLAIMS, CLAIM)
     assert adopted["metadata"]["uid"] == claim["metadata"]["uid"]
     assert adopted["metadata"]["ownerReferences"]
+
+
+async def test_no_head_starts_on_someone_elses_claim(demo, other, world, operator):
+    await operator.start(gates=EMBEDDED)
+    owner = owner_reference(RAY_CLUSTERS, Meta.of(await other.create(suspend=True)))
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    theirs = {"metadata": {"name": CLAIM, "ownerReferences": [owner]}, "spec": spec}
+    await world.create(PERSISTENT_VOLUME_CLAIMS, theirs)
+    await demo.create(**rocksdb())
+    await demo.condition("Ready", "False", "FailedToCreatePVC")
+    assert not await demo.pods()
+
+    await world.delete(PERSISTENT_VOLUME_CLAIMS, CLAIM)
+    await demo.head()
 
 
 async def test_a_missing_claim_of_the_users_is_named(demo, operator):

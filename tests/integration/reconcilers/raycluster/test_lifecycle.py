@@ -1,12 +1,16 @@
 """Suspending, pausing, invalid specs and upgrade strategies."""
 
+from datetime import timedelta
+from functools import partial
+
 import pytest
 
 from raycontroller.api import labels
 from raycontroller.api.gates import DEFAULT_GATES, Gate
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.resources import EVENTS, PODS, SERVICES
-from tests.integration.reconcilers.world import name_of, names
+from raycontroller.reconcilers.raycluster import observed
+from tests.integration.reconcilers.world import name_of, names, until
 from tests.specs import worker_group
 
 IMAGE = "template/spec/containers/0/image"
@@ -54,6 +58,19 @@ async def test_a_suspension_finishes_even_if_it_is_called_off(demo, world, opera
     await demo.pods(2, other_than=[head])
 
 
+async def test_a_stuck_worker_holds_up_a_suspension_but_not_the_way_back(demo, world, monkeypatch):
+    monkeypatch.setattr(observed, "STUCK_AFTER", timedelta())
+    _, stuck = await demo.run()
+    await world.hold(stuck)
+    await demo.set("/spec/suspend", True)
+    await demo.condition("Ready", "False", "PodStuck")
+
+    await demo.set("/spec/suspend", False)
+    await world.start(*(pod for pod in await demo.pods(3) if name_of(pod) != name_of(stuck)))
+    await demo.condition("RayClusterProvisioned")
+    await world.release(stuck)
+
+
 async def test_a_cluster_created_suspended_gets_its_service_and_no_pod(demo, world):
     await demo.create(suspend=True)
     await demo.condition("RayClusterSuspended")
@@ -84,6 +101,7 @@ async def test_an_invalid_edit_is_named_and_touches_no_pod_but_suspend_and_delet
 
     await demo.set("/spec/suspend", True)
     await demo.condition("RayClusterSuspended")
+    await demo.status(head={"serviceName": "demo-head-svc"})
     await world.delete(RAY_CLUSTERS, "demo")
     await world.gone(SERVICES, "demo-head-svc")
 
@@ -179,9 +197,12 @@ async def test_a_rolling_update_waits_for_each_new_pod(demo, world, operator, st
     workers = await demo.workers()
     assert (len(workers) - len(with_new_image(workers)), len(with_new_image(workers))) == step
 
-    for _ in range(3):
-        await world.start(*with_new_image(await demo.workers()))
-        await operator.settle()
+    async def new_pods(at_least):
+        pods = with_new_image(await demo.workers())
+        return len(pods) >= at_least and pods
+
+    for count in (1, 2, 3):
+        await world.start(*await until(partial(new_pods, count)))
     await demo.status(outdatedPods=None, readyWorkerReplicas=4)
     assert names(untouched) < names(await demo.pods(5))
     assert (await demo.get())["metadata"]["generation"] == 2

@@ -223,11 +223,20 @@ async def test_two_billion_replicas_fill_the_quota_head_first_and_then_only_prob
     assert operator.writes < 100
 
 
-async def test_a_group_that_cannot_be_created_blocks_no_other(demo):
+async def test_refused_groups_are_asked_for_a_few_at_a_time(demo, world, operator):
+    await limit_pods(world, 5)
+    await demo.create(workers=[worker_group(f"g{number}", replicas=2_000_000_000) for number in range(1000)])
+    await demo.condition("ReplicaFailure", reason="FailedCreateWorkerPod")
+    assert operator.writes < 1000
+
+
+async def test_a_group_that_cannot_be_created_neither_blocks_nor_slows_another(demo, world):
     broken = worker_group("broken", pod={"serviceAccountName": "missing"})
-    await demo.create(workers=[broken, worker_group(replicas=2)])
-    await demo.workers(2)
+    await demo.create(workers=[broken, worker_group(replicas=0)])
     assert "group broken" in (await demo.condition("ReplicaFailure"))["message"]
+    await demo.set_group("replicas", 3, index=1)
+    (event,) = await world.events("CreatedWorkerPod")
+    assert event["note"].startswith("Created 3 Pods")
 
 
 async def test_only_the_clusters_own_workers_are_ever_deleted(demo, other, world, operator):
@@ -301,6 +310,16 @@ async def test_a_multi_host_replica_cut_short_by_a_quota_is_completed_not_churne
     whole = await demo.workers(4)
     assert names(begun) < names(whole)
     assert {label(pod, labels.HOST_INDEX) for pod in whole} == {"0", "1", "2", "3"}
+
+
+async def test_a_quota_goes_to_whole_multi_host_replicas(demo, world):
+    await limit_pods(world, 1 + 4)
+    await demo.create(workers=[worker_group(replicas=6, numOfHosts=4)])
+
+    async def one_is_whole():
+        return len({label(pod, labels.REPLICA_NAME) for pod in await demo.workers(4)}) == 1
+
+    await until(one_is_whole, timeout=40)
 
 
 async def test_pods_that_kuberay_made_are_stamped_and_not_restarted(demo, world, operator):

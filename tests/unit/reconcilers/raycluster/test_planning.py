@@ -17,7 +17,7 @@ from raycontroller.reconcilers.pods import Death, Pod, PodState
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.observed import Observed
-from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS, plan_pods
+from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS, PROBES_PER_PASS, plan_pods
 from raycontroller.settings import Settings
 from tests.specs import head_group, ray_cluster, stored, worker_group
 
@@ -41,15 +41,19 @@ class Model:
         return [pod for pod in self.pods.values() if not pod.is_head]
 
     def plans(self):
-        return plan_pods(
-            self.blueprint, Observed(self.resource, list(self.pods.values()), self.now), self.history
-        )
+        observed = Observed(self.resource, list(self.pods.values()), self.now)
+        self.history.prune(observed, self.blueprint.worker_hashes)
+        return plan_pods(self.blueprint, observed, self.history)
+
+    def creates(self):
+        """How many workers the next pass would create, by group."""
+        return {plan.group.group_name: len(plan.create) for plan in self.plans()[1:] if plan.create}
 
     def reconcile(self):
         """Returns how many Pods it created or deleted."""
         plans = self.plans()
         for plan in plans:
-            self.history.note_deleted([pod for pod, _ in plan.delete])
+            self.history.note_deleted([pod for pod, _ in plan.delete], self.now)
             for pod, _ in plan.delete:
                 self.pods[pod.name] = replace(pod, meta=replace(pod.meta, deleted=self.now))
             for own in plan.create:
@@ -157,8 +161,66 @@ def test_a_rolling_update_replaces_the_head_before_any_worker():
     assert [pod.is_head for plan in model.plans() for pod, _ in plan.delete] == [True]
 
 
-def test_a_pass_is_bounded_however_many_replicas_are_wanted():
-    assert Model(workers=[worker_group(replicas=2_000_000_000)]).reconcile() == 1 + PODS_PER_PASS
+def test_a_scale_down_does_not_wait_for_a_rolling_updates_head():
+    model = Model(workers=[worker_group(replicas=3)]).settle()
+    model.edit(
+        head=head_group(container=NEW),
+        workers=[worker_group(container=NEW)],
+        upgradeStrategy={"type": "RollingUpdate"},
+    )
+    model.reconcile()
+    assert sum(pod.serving for pod in model.workers) == 1
+
+
+def endless(groups, **fields):
+    return [worker_group(f"g{number}", replicas=2_000_000_000, **fields) for number in range(groups)]
+
+
+@pytest.mark.parametrize(
+    ("groups", "hosts", "most"), [(1, 1, PODS_PER_PASS), (1000, 1, PODS_PER_PASS), (1000, 4096, 4096)]
+)
+def test_a_pass_is_bounded_however_many_groups_and_replicas_are_wanted(groups, hosts, most):
+    assert sum(Model(workers=endless(groups, numOfHosts=hosts)).creates().values()) == most
+
+
+def test_every_group_gets_its_turn_beside_endless_ones():
+    model = Model(workers=[*endless(40), worker_group()])
+    model.reconcile()
+    assert model.creates()["workers"] == 1
+
+
+def test_settled_groups_take_no_share_of_a_pass():
+    idle = [worker_group(f"idle{number}", replicas=0) for number in range(100)]
+    assert Model(workers=[*idle, *endless(1)]).creates() == {"g0": PODS_PER_PASS}
+
+
+def test_refused_groups_take_turns_at_one_replica_each_and_slow_no_other():
+    model = Model(workers=[*endless(20), worker_group(replicas=5)])
+    for number in (*range(20), 0):
+        model.history.note_created(f"g{number}", refused=True)
+    probes = {f"g{number + 1}": 1 for number in range(PROBES_PER_PASS)}
+    assert model.creates() == probes | {"workers": 5}
+
+
+def test_of_several_replicas_that_were_cut_short_the_fullest_is_completed_with_the_others_quota():
+    model = Model(workers=[worker_group(replicas=2, numOfHosts=4)])
+    model.reconcile()
+    workers = model.workers
+    model.history.unfinished |= {pod.meta.labels[labels.REPLICA_NAME] for pod in workers}
+    for pod in workers[1:5]:
+        del model.pods[pod.name]
+    _, plan, _ = model.plans()
+    assert [pod for pod, _ in plan.delete] == workers[:1]
+    assert [(own[labels.REPLICA_INDEX], own[labels.HOST_INDEX]) for own in plan.create] == [("1", "0")]
+
+
+def test_nothing_is_remembered_of_replicas_groups_and_crashes_that_are_past():
+    model = Model().settle()
+    crash_and_wait(model)
+    model.history.unfinished.add("never-begun")
+    model.history.note_created("removed", refused=True)
+    model.now += timedelta(hours=1)
+    assert model.settle().history == History()
 
 
 def test_without_indexing_a_multi_host_group_is_loose_pods():
@@ -184,3 +246,10 @@ def test_the_wait_after_a_crash_doubles_up_to_a_limit_and_ends_with_a_long_run()
     assert [crash_and_wait(model) for _ in range(9)] == [0, 5, 10, 20, 40, 80, 160, 300, 300]
     assert crash_and_wait(model, after=timedelta(minutes=10)) == 0
     assert crash_and_wait(model) == 5
+
+
+def test_a_new_template_does_not_inherit_the_old_ones_backoff():
+    model = Model().settle()
+    assert [crash_and_wait(model) for _ in range(3)] == [0, 5, 10]
+    model.edit(workers=[worker_group(container=NEW)])
+    assert [crash_and_wait(model) for _ in range(3)] == [0, 0, 5]
