@@ -9452,7 +9452,7 @@ spec:
                     type: boolean
                   submissionMode:
                     default: K8sJobMode
-                    description: 'Who submits the job: a Kubernetes Job, the operator, a container in the head Pod, or you.'
+                    description: 'Who submits the job: a Kubernetes Job, the operator, a sidecar of the head, or you.'
                     enum:
                     - K8sJobMode
                     - HTTPMode

@@ -9441,7 +9441,7 @@ spec:
                 type: boolean
               submissionMode:
                 default: K8sJobMode
-                description: 'Who submits the job: a Kubernetes Job, the operator, a container in the head Pod, or you.'
+                description: 'Who submits the job: a Kubernetes Job, the operator, a sidecar of the head, or you.'
                 enum:
                 - K8sJobMode
                 - HTTPMode
@@ -13288,7 +13288,7 @@ spec:
             description: What the operator last saw.
             properties:
               conditions:
-                description: '`Complete`, `Failed` and `Suspended`, and `Stalled` while the spec cannot be carried out.'
+                description: '`Complete`, `Failed` and `Suspended`, and `Stalled` while something needs a person.'
                 items:
                   properties:
                     lastTransitionTime:

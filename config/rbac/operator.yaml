@@ -28,6 +28,12 @@ rules:
   - apiGroups: [ray.io]
     resources: [rayjobs]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [ray.io]
+    resources: [rayjobs/status]
+    verbs: [patch]
+  - apiGroups: [ray.io]
+    resources: [rayjobs/finalizers]
+    verbs: [update]
 
   # RayServices, and what leads to their Pods.
   - apiGroups: [ray.io]
@@ -53,9 +59,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/resize]
     verbs: [patch]
+  # Only for --use-kubernetes-proxy.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get, create, update]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, update, delete]

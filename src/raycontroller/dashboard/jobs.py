@@ -8,7 +8,8 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
 from raycontroller.api.rayjob import RayJobSpec
-from raycontroller.dashboard.client import Dashboard, Refusal
+from raycontroller.dashboard.client import READ_TIMEOUT, Dashboard, Refusal
+from raycontroller.dashboard.transport import DashboardError
 from raycontroller.kube.objects import Manifest
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
@@ -66,8 +67,10 @@ async def find_job(dashboard: Dashboard, job_id: str) -> JobInfo | None:
         return None
 
 
-async def submit_job(dashboard: Dashboard, body: Manifest) -> None:
+async def submit_job(dashboard: Dashboard, body: Manifest, *, session: str | None = None) -> None:
     """Within one session Ray refuses an id that it has, so a repeat starts nothing."""
+    if session and await dashboard.session(fresh=True) != session:
+        raise DashboardError("the head restarted before the job was submitted")
     await dashboard.request("POST", "/api/jobs/", body)
 
 
@@ -79,3 +82,14 @@ async def stop_job(dashboard: Dashboard, job_id: str) -> None:
 async def leave_permit(dashboard: Dashboard, path: str) -> None:
     """Stores an empty package. Like a job's record, it lasts no longer than the session."""
     await dashboard.request("PUT", path, _EMPTY_ZIP)
+
+
+async def has_permit(dashboard: Dashboard, path: str) -> bool:
+    """Ray removes a package ten minutes after it was last asked for."""
+    try:
+        await dashboard.request("GET", path, timeout=READ_TIMEOUT)
+    except Refusal as refusal:
+        if refusal.code != 404:
+            raise
+        return False
+    return True

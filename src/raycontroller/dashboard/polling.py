@@ -20,7 +20,7 @@ R = TypeVar("R")
 Question: TypeAlias = Callable[[Dashboard], Awaitable[A]]
 """Must compare equal from pass to pass, as a plain function or a frozen dataclass does."""
 
-QUICKEST = 0.1
+QUICKEST = 0.2
 """Seconds between polls at first and after a write, when news is likely. They grow to the interval."""
 WRITE_PAUSE = 1.0
 """The least time from the end of one write to the next of the same name."""
@@ -77,7 +77,7 @@ class Poller(Generic[A]):
             before, self.answer = self.answer, answer
             if _gist(answer) != _gist(before):
                 self._wake()
-            await asyncio.sleep(min(self._interval, max(QUICKEST, (time.monotonic() - began) / 20)))
+            await asyncio.sleep(min(self._interval, max(QUICKEST, (time.monotonic() - began) / 10)))
 
     async def _carry_out(self, name: str, call: Callable[[Dashboard], Awaitable[object]]) -> None:
         await asyncio.sleep(max(0, self._not_before.get(name, 0) - time.monotonic()))

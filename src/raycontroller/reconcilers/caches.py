@@ -1,7 +1,7 @@
 """Collections that reconcilers share. Their selectors keep unrelated objects out of memory."""
 
 from raycontroller.api import labels
-from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
 from raycontroller.informers.collection import Collection
 from raycontroller.kube.resources import PODS, SECRETS, SERVICES
 from raycontroller.kube.selectors import Selector
@@ -16,6 +16,10 @@ RAY_NODES = Selector(labels.NODE_TYPE, (labels.HEAD, labels.WORKER))
 
 def ray_clusters(manager: Manager) -> Collection[RayObject]:
     return manager.collection(RAY_CLUSTERS, RayObject, needs=["patch", "patch status"])
+
+
+def ray_jobs(manager: Manager) -> Collection[RayObject]:
+    return manager.collection(RAY_JOBS, RayObject, needs=["patch", "patch status", "delete"])
 
 
 def ray_pods(manager: Manager) -> Collection[Pod]:

@@ -1,4 +1,4 @@
-"""What the caches keep of Ray's own kinds and of Secrets."""
+"""What the caches keep of Ray's own kinds, of Jobs and of Secrets."""
 
 import base64
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Self
 from raycontroller.api import labels
 from raycontroller.api.raycluster import MULTI_KUEUE
 from raycontroller.kube.objects import Manifest, Meta, Object, Reported
+from raycontroller.runtime.conditions import is_true
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,20 @@ class RayObject(Reported):
     @property
     def managed_elsewhere(self) -> bool:
         return self.spec.get("managedBy") == MULTI_KUEUE
+
+
+@dataclass(frozen=True, slots=True)
+class Job(Object):
+    succeeded: bool | None
+    """None while it runs."""
+    has_deadline: bool = False
+
+    @classmethod
+    def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
+        status = manifest.get("status", {})
+        failed = is_true(status, "Failed") or is_true(status, "FailureTarget")
+        succeeded = True if is_true(status, "Complete") else False if failed else None
+        return cls(Meta.of(manifest), succeeded, "activeDeadlineSeconds" in manifest["spec"])
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """What the cache keeps of a Pod: whether it works and, if not, why."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from sys import intern
@@ -25,6 +26,12 @@ class Death(NamedTuple):
     """Evicted or preempted, and so no fault of the Pod's."""
 
 
+class Exit(NamedTuple):
+    container: str
+    code: int
+    restarts: int
+
+
 class PodState(NamedTuple):
     running: bool = False
     ready: bool = False
@@ -35,6 +42,10 @@ class PodState(NamedTuple):
     """What is wrong, as opposed to merely not finished starting."""
     unready: Condition | None = None
     """Of a head that is not ready: the Pod's own Ready condition, with its first container's cause."""
+    exits: tuple[Exit, ...] = ()
+    """Of a head: the containers that have ended and do not run again yet."""
+    disrupted: bool = False
+    """Evicted or preempted, or about to be."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +56,20 @@ class Pod(Object):
     def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
         meta, status = Meta.of(manifest), manifest.get("status", {})
         running = status.get("phase") == "Running"
+        disrupted = status.get("reason") in _DISRUPTIONS or is_true(status, "DisruptionTarget")
+        is_head = meta.labels.get(labels.NODE_TYPE) == labels.HEAD
         if running and is_true(status, "Ready"):
-            return cls(meta, PodState(running=True, ready=True, ip=status.get("podIP", "")))
+            return cls(
+                meta, PodState(running=True, ready=True, ip=status.get("podIP", ""), disrupted=disrupted)
+            )
         state = PodState(
             running=running,
             ip=status.get("podIP", ""),
-            death=_death(manifest["spec"], status, meta.created),
+            death=_death(manifest["spec"], status, meta.created, disrupted),
             trouble=_trouble(status),
-            unready=_unready(status) if meta.labels.get(labels.NODE_TYPE) == labels.HEAD else None,
+            unready=_unready(status) if is_head else None,
+            exits=tuple(_exits(status)) if is_head else (),
+            disrupted=disrupted,
         )
         return cls(meta, state)
 
@@ -77,15 +94,21 @@ def pod_changed(old: Pod, new: Pod) -> bool:
     )
 
 
-def _death(spec: Manifest, status: Manifest, created: datetime) -> Death | None:
+def _death(spec: Manifest, status: Manifest, created: datetime, disrupted: bool) -> Death | None:
     name = spec["containers"][0]["name"]
     states = {each["name"]: each.get("state", {}) for each in status.get("containerStatuses", ())}
     terminated = states.get(name, {}).get("terminated")
     never_restarts = status.get("phase") == "Running" and spec.get("restartPolicy") == "Never"
     if status.get("phase") not in ("Failed", "Succeeded") and not (terminated and never_restarts):
         return None
-    disrupted = status.get("reason") in _DISRUPTIONS or is_true(status, "DisruptionTarget")
     return Death(max(created, parse_time((terminated or {}).get("finishedAt")) or created), disrupted)
+
+
+def _exits(status: Manifest) -> Iterator[Exit]:
+    for container in status.get("containerStatuses", ()):
+        state = container.get("state", {})
+        if ended := (container.get("lastState", {}) if "waiting" in state else state).get("terminated"):
+            yield Exit(container["name"], ended.get("exitCode", 0), container.get("restartCount", 0))
 
 
 def _trouble(status: Manifest) -> Cause | None:

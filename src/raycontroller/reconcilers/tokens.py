@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from raycontroller.api import labels
 from raycontroller.dashboard.transport import DashboardError, Head
 from raycontroller.informers.store import Store
 from raycontroller.kube.client import Client
@@ -20,6 +21,7 @@ from raycontroller.kube.resources import CONFIG_MAPS, PODS, SECRETS, Resource
 from raycontroller.manifests.auth import TOKEN_KEY
 from raycontroller.manifests.cluster import AUTH_TOKEN, AUTH_TOKEN_PATH
 from raycontroller.manifests.containers import find_variable, literal
+from raycontroller.manifests.names import clip_name
 from raycontroller.reconcilers.objects import Secret
 
 _REFERENCE = re.compile(r"\$\(([^()]+)\)")
@@ -36,7 +38,7 @@ async def find_token(client: Client, head: Head, cached: Store[Secret] | None = 
         pod = await client.get(PODS, head.pod)
         if pod["metadata"]["uid"] != head.uid:
             return None
-        for source in token_sources(pod["spec"]):
+        for source in token_sources(pod):
             token = source if isinstance(source, str) else await _read(client, head, source, cached)
             if token and token.strip():
                 return token.strip()
@@ -47,10 +49,14 @@ async def find_token(client: Client, head: Head, cached: Store[Secret] | None = 
 
 def token_sources(pod: Manifest) -> Iterator[str | Stored]:
     """Where the Ray container's token may be. The first that exists is the one in force."""
-    container = pod["containers"][0]
+    container = pod["spec"]["containers"][0]
     yield from _variable(container.get("env", []), container.get("envFrom", []), AUTH_TOKEN)
     if path := literal(find_variable(container.get("env", ()), AUTH_TOKEN_PATH)):
-        yield from _file(pod, PurePosixPath(path))
+        yield from _file(pod["spec"], PurePosixPath(path))
+    # Such a head has no token to share, and must never get the operator's own. As under KubeRay, its owner
+    # puts one that may use the cluster into a Secret of the cluster's name.
+    if find_variable(container.get("env", ()), "RAY_ENABLE_K8S_TOKEN_AUTH"):
+        yield Stored(SECRETS, clip_name(pod["metadata"]["labels"][labels.CLUSTER]), TOKEN_KEY)
 
 
 def _variable(env: list[Manifest], sources: list[Manifest], name: str) -> Iterator[str | Stored]:

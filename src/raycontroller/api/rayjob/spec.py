@@ -50,7 +50,7 @@ class RayJobSpec(Model):
     )
     submission_mode: SubmissionMode = stored_default(
         "K8sJobMode",
-        description="Who submits the job: a Kubernetes Job, the operator, a container in the head Pod, or you.",
+        description="Who submits the job: a Kubernetes Job, the operator, a sidecar of the head, or you.",
     )
     submitter_pod_template: PodTemplate | None = Field(
         None,

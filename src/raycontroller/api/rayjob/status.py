@@ -44,7 +44,7 @@ class RayJobInfo(Model):
 class RayJobStatus(Model):
     conditions: tuple[Condition, ...] = Field(
         (),
-        description="`Complete`, `Failed` and `Suspended`, and `Stalled` while the spec cannot be carried out.",
+        description="`Complete`, `Failed` and `Suspended`, and `Stalled` while something needs a person.",
         json_schema_extra=keyed_by("type"),
     )
     job_deployment_status: str = Field(

@@ -9,12 +9,11 @@ from raycontroller.kube.resources import JOBS
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.storage import redis_cleanup_job
 from raycontroller.reconcilers.caches import OF_A_CLUSTER, ray_clusters, ray_pods
-from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.objects import Job, RayObject
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import plan_teardown
 from raycontroller.reconcilers.raycluster.pod_writer import PodWriter
 from raycontroller.reconcilers.raycluster.redis_cleanup import (
-    CleanupJob,
     cleanup_deadline,
     may_share_storage,
     storage_user,
@@ -34,7 +33,7 @@ class Deletion:
         self, manager: Manager, recorder: Recorder, read: Callable[[RayObject], Cluster | None]
     ) -> None:
         """`read` gives what can be made of a resource's spec, even of an invalid one."""
-        self.jobs = manager.collection(JOBS, CleanupJob, OF_A_CLUSTER, needs=None)
+        self.jobs = manager.collection(JOBS, Job, OF_A_CLUSTER, needs=None)
         self._clusters = ray_clusters(manager)
         self._erasing = self._clusters.store.index(lambda each: _is_erasing(each) or None)
         self._heads = ray_pods(manager).store.index(lambda pod: pod.is_head or None)

@@ -2,31 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Self
 
 from raycontroller.api import labels
-from raycontroller.kube.objects import Manifest, Meta, Object
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
-from raycontroller.runtime.conditions import is_true
 
 DEFAULT_TIMEOUT = 300
 _MAX_TIMEOUT = 10**9
-
-
-@dataclass(frozen=True, slots=True)
-class CleanupJob(Object):
-    succeeded: bool | None
-    """None while it runs."""
-
-    @classmethod
-    def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
-        status = manifest.get("status", {})
-        failed = is_true(status, "Failed") or is_true(status, "FailureTarget")
-        return cls(Meta.of(manifest), True if is_true(status, "Complete") else False if failed else None)
 
 
 def cleanup_deadline(resource: RayObject) -> datetime:

@@ -1,0 +1,103 @@
+"""The RayCluster, the Job and the Service of a RayJob."""
+
+from copy import deepcopy
+from dataclasses import replace
+
+from raycontroller.api import labels
+from raycontroller.api.gates import Gate
+from raycontroller.api.rayjob.spec import SubmitterConfig
+from raycontroller.api.resources import RAY_JOBS
+from raycontroller.kube.objects import Manifest
+from raycontroller.kube.resources import JOBS, SERVICES
+from raycontroller.manifests import ports
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.metadata import APP_LABELS, identity_labels, without_empty
+from raycontroller.manifests.owned_cluster import origin_labels, owned_cluster
+from raycontroller.manifests.rayjob.attempt import Attempt
+from raycontroller.manifests.rayjob.submitter import add_environment, add_program, default_container, ticket
+from raycontroller.manifests.services import head_service_spec
+from raycontroller.settings import Settings
+
+
+def dashboard_url(cluster: Cluster) -> str:
+    return f"{cluster.fqdn}:{cluster.dashboard_port}"
+
+
+def job_cluster(attempt: Attempt, written: Manifest, settings: Settings) -> Manifest:
+    """`written` is `rayClusterSpec` as it is stored."""
+    mode, annotations = attempt.spec.submission_mode, {}
+    if mode == "SidecarMode":
+        written = deepcopy(written)
+        _add_sidecar(attempt, written["headGroupSpec"]["template"]["spec"], settings)
+        annotations = {labels.DISABLE_HEAD_RESTART: "true", labels.SUBMITTER_TICKET: ticket(attempt)}
+    return owned_cluster(
+        RAY_JOBS,
+        attempt.meta,
+        attempt.cluster_name,
+        written,
+        more_labels={labels.SUBMISSION_MODE: mode},
+        more_annotations=annotations,
+        own_annotations=[labels.SUBMITTER_TICKET],
+    )
+
+
+def submitter_job(attempt: Attempt, cluster: Cluster) -> Manifest:
+    spec, url = attempt.spec, dashboard_url(cluster)
+    template = deepcopy(spec.submitter_pod_template) or _default_template(cluster)
+    pod, container = template["spec"], template["spec"]["containers"][0]
+    # A Job refuses a Pod's own default.
+    pod["restartPolicy"] = pod.get("restartPolicy") or "Never"
+    annotations = {}
+    if not spec.has_own_command:
+        add_program(attempt, cluster, container, url)
+        annotations[labels.SUBMITTER_TICKET] = ticket(attempt)
+    add_environment(attempt, cluster, pod, container, url)
+
+    ours = {labels.APP_CREATED_BY: APP_LABELS[labels.APP_CREATED_BY], **origin_labels(RAY_JOBS, attempt.meta)}
+    metadata = template.setdefault("metadata", {})
+    metadata["labels"] = metadata.get("labels", {}) | ours
+    retries = (spec.submitter_config or SubmitterConfig()).backoff_limit
+    return attempt.child(
+        JOBS,
+        {"name": attempt.meta.name, "labels": ours, "annotations": annotations},
+        spec={"backoffLimit": retries, "template": template},
+    )
+
+
+def job_service(attempt: Attempt, cluster: Cluster) -> Manifest | None:
+    """One name for the head of every attempt. None if the cluster's own Service has that name."""
+    name = f"{attempt.meta.name}-head-svc"
+    if name == cluster.head_service_name:
+        return None
+    spec = head_service_spec(cluster)
+    # The cluster's own Service holds whatever can be held only once.
+    taken = {"externalIPs", "loadBalancerIP", "healthCheckNodePort"}
+    if spec.get("clusterIP") != "None":
+        taken |= {"clusterIP", "clusterIPs"}
+    spec = {key: value for key, value in spec.items() if key not in taken}
+    spec["ports"] = [without_empty(port | {"nodePort": None}) for port in spec["ports"]]
+    identifier = identity_labels(attempt.meta.name, labels.HEAD)[labels.IDENTIFIER]
+    own_labels = {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: identifier}
+    return attempt.child(SERVICES, {"name": name, "labels": own_labels}, spec=spec)
+
+
+def _default_template(cluster: Cluster) -> Manifest:
+    # It runs the head's image, so it needs what pulls that.
+    secrets = without_empty({"imagePullSecrets": cluster.head.pod_spec.get("imagePullSecrets")})
+    return {"spec": {"containers": [default_container(cluster)], **secrets}}
+
+
+def _add_sidecar(attempt: Attempt, head: Manifest, settings: Settings) -> None:
+    assert attempt.spec.ray_cluster_spec
+    cluster = Cluster(
+        replace(attempt.meta, name=attempt.cluster_name), attempt.spec.ray_cluster_spec, settings
+    )
+    container = default_container(cluster)
+    restarts = Gate.SIDECAR_SUBMITTER_RESTART in settings.gates
+    if restarts:
+        container["restartPolicy"] = "OnFailure"
+    address = f"127.0.0.1:{ports.DASHBOARD.of(cluster.head)}"
+    add_program(attempt, cluster, container, address, exits_as_job=not restarts)
+    add_environment(attempt, cluster, head, container, "")
+    head["containers"].append(container)
+    head["restartPolicy"] = "Never"
