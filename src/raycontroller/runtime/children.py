@@ -104,8 +104,17 @@ class Children:
         is_known = self.collection.synced or self.collection.error is not None
         return is_known and not wanted and not self._by_owner[owner.meta.uid]
 
-    async def sync(self, owner: Object, wanted: Sequence[Manifest]) -> None:
-        """Raises Failure. An object that `owner` does not control is never changed."""
+    async def sync(
+        self,
+        owner: Object,
+        wanted: Sequence[Manifest],
+        *,
+        keep: Callable[[Child], bool] = lambda child: False,
+    ) -> None:
+        """Raises Failure. An object that `owner` does not control is never changed.
+
+        `keep` picks out children that stay as they are, though they are not wanted.
+        """
         names = {manifest["metadata"]["name"] for manifest in wanted}
         try:
             with attempt("Create", self._noun, min(names, default="")):
@@ -123,7 +132,7 @@ class Children:
         for child in self._by_owner[owner.meta.uid]:
             # Other controllers give our owners children too.
             is_ours = OUR_FIELDS in child.meta.annotations or self._inherited(child)
-            if is_ours and child.name not in names and not child.deleting:
+            if is_ours and child.name not in names and not child.deleting and not keep(child):
                 await self._delete(owner, child, "it is no longer wanted")
         if failures:
             raise failures[0]
