@@ -2,9 +2,14 @@
 
 # Labels.
 APP_CREATED_BY = "app.kubernetes.io/created-by"
+APP_MANAGED_BY = "app.kubernetes.io/managed-by"
 APP_NAME = "app.kubernetes.io/name"
 CLUSTER = "ray.io/cluster"
+CLUSTER_NAME = "ray.io/cluster-name"
+COMPUTE_TEMPLATE = "ray.io/compute-template"
+CONFIG_TYPE = "ray.io/config-type"
 CRON_JOB = "ray.io/cronjob-name"
+ENVIRONMENT = "ray.io/environment"
 GROUP = "ray.io/group"
 HEADLESS_SERVICE = "ray.io/headless-worker-svc"
 HOST_INDEX = "ray.io/replica-host-index"
@@ -18,6 +23,8 @@ REPLICA_NAME = "ray.io/worker-group-replica-name"
 SERVE = "ray.io/serve"
 SERVICE_NAME = "kubernetes.io/service-name"
 SUBMISSION_MODE = "ray.io/job-submission-mode"
+USER = "ray.io/user"
+VERSION = "ray.io/version"
 
 # Values of NODE_TYPE.
 HEAD = "head"
@@ -30,6 +37,8 @@ HEAD_GROUP = "headgroup"
 # Annotations.
 ABANDONED_UPGRADE = "ray.io/abandoned-upgrade"
 ABORT = "ray.io/abort"
+COMPUTE_IMAGE = "ray.io/compute-image"
+CREATED_AT = "ray.io/creation-timestamp"
 CRON_TICK = "ray.io/cronjob-scheduled-timestamp"
 DISABLE_HEAD_RESTART = "ray.io/disable-provisioned-head-restart"
 ENABLE_SERVE_SERVICE = "ray.io/enable-serve-service"
@@ -49,6 +58,7 @@ RECREATE_HASH = "ray.io/upgrade-strategy-recreate-hash"
 RETIRED_AT = "ray.io/retired-at"
 SERVE_LEDGER = "ray.io/serve-ledger"
 SUBMITTER_TICKET = "ray.io/submitter-ticket"
+UPDATED_AT = "ray.io/update-timestamp"
 WORKER_GROUPS = "ray.io/num-worker-groups"
 
 # Finalizers.

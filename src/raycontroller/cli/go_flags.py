@@ -23,7 +23,7 @@ class Switch(click.Option):
         return BOOLEANS[value]
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
-        return f"{self.opts[0]}[=BOOL]", self.help or ""
+        return f"{', '.join(self.opts)}[=BOOL]", self.help or ""
 
 
 class GoCommand(click.Command):
@@ -35,10 +35,10 @@ class GoCommand(click.Command):
 
     @cached_property
     def _flags(self) -> dict[str, click.Option]:
-        return {flag.opts[0]: flag for flag in self._build_flags()}
+        return {name: flag for flag in self._build_flags() for name in flag.opts}
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        return [*self._flags.values(), *super().get_params(ctx)]
+        return [*dict.fromkeys(self._flags.values()), *super().get_params(ctx)]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, list(self._respell(ctx, iter(args))))

@@ -28,14 +28,14 @@ def run(ctx: click.Context, /, **flags: Any) -> None:
     from raycontroller.cli.sources import read_settings
 
     settings, ignored = read_settings(flags, os.environ)
-    _start_logs(settings, ignored)
+    start_logs(settings, ignored)
 
     from raycontroller.cli import operator
 
     ctx.exit(operator.run(settings))
 
 
-def _start_logs(settings: "Settings", ignored: list[str]) -> None:
+def start_logs(settings: "Settings", ignored: list[str]) -> None:
     import structlog
 
     from raycontroller.runtime.logs import configure_logs

@@ -49,5 +49,9 @@ def reject(problems: Problems, reason: str) -> None:
 
 def type_problem(parent: str, error: ValidationError) -> Problem:
     first = error.errors(include_input=False)[0]
-    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"])
-    return Problem(parent + path, _MESSAGES.get(first["type"], first["msg"].replace("Input should", "must")))
+    message = _MESSAGES.get(first["type"], first["msg"].replace("Input should", "must"))
+    return Problem(field_path(parent, first["loc"]), message)
+
+
+def field_path(parent: str, steps: Iterable[int | str]) -> str:
+    return parent + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)

@@ -1,7 +1,7 @@
 """Validation of a RayJob, and of a job spec inside something else."""
 
 import math
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from itertools import chain
 
@@ -110,11 +110,14 @@ def _check_steering(spec: RayJobSpec) -> Problems:
     for field, seconds in deadlines.items():
         if seconds is not None and not 0 < seconds <= MAX_INT32:
             yield Problem(field, f"must be from 1 to {MAX_INT32}; remove it to have no deadline")
-    job_id = spec.job_id
+    yield from (Problem("jobId", message) for message in check_job_id(spec.job_id))
+
+
+def check_job_id(job_id: str) -> Iterator[str]:
     if "/" in job_id or job_id in (".", "..") or not job_id.isprintable():
-        yield Problem("jobId", "must be usable as a file name: no '/', no control character, not '.' or '..'")
+        yield "must be usable as a file name: no '/', no control character, not '.' or '..'"
     elif len(job_id.encode()) > MAX_JOB_ID_BYTES:
-        yield Problem("jobId", f"is too long; use at most {MAX_JOB_ID_BYTES} bytes")
+        yield f"is too long; use at most {MAX_JOB_ID_BYTES} bytes"
 
 
 def _check_retries(spec: RayJobSpec, field: str, limit: int) -> Problems:
