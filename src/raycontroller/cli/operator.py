@@ -11,7 +11,7 @@ from raycontroller import __version__
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.errors import KubeError
-from raycontroller.reconcilers import raycluster, raycronjob
+from raycontroller.reconcilers import raycluster, raycronjob, rayjob
 from raycontroller.runtime.election import LeaseLost
 from raycontroller.runtime.manager import Manager, Options
 from raycontroller.runtime.preflight import MissingKinds, MissingRights, StartupError
@@ -41,6 +41,7 @@ def run(settings: Settings) -> int:
 
 def register(manager: Manager, settings: Settings) -> None:
     raycluster.register(manager, settings)
+    rayjob.register(manager, settings)
     raycronjob.register(manager, settings)
 
 
