@@ -10,14 +10,31 @@ _EXIT_ON_SIGTERM = "trap 'exit 143' TERM"
 
 _RAISE_FILE_LIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536} || true"
 
-# Ray's drain waits out its whole timeout when the head is gone. So the shell stays, passes SIGTERM on, and
-# leaves once no connection to the GCS port is established, which no DNS outage can fake. Job control is on
+# No drain can finish without the GCS, and Ray then waits out its whole timeout. So the shell stays, passes
+# SIGTERM on, and watches for a connection to the GCS's port, which no DNS outage can fake. With none, it
+# leaves at once if no Ray process is titled after a task or an actor, and otherwise when its patience ends.
+# The port is read from the running command, since a group's own `address` is shell text. Job control is on
 # for the launch because Ray would otherwise inherit an ignored SIGINT, and cancel no task.
 _DRAIN_WHILE_CONNECTED = """\
 set -m; {start} & ray=$!; set +m
-connected() {{ grep -qs ':{port:04X} 01 ' /proc/net/tcp*; [ $? != 1 ]; }}
-trap 'kill $ray; while kill -0 $ray 2>/dev/null && connected; do sleep 0.2; done; exit 143' TERM
+connected() {{ grep -qs ":$port 01 " /proc/net/tcp*; [ $? != 1 ]; }}
+titles() {{ cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' '\\n' | grep -a ^ray::; }}
+busy() {{ titles | grep -qvE '^ray::(IDLE|DashboardAgent|RuntimeEnvAgent)'; }}
+drain() {{
+  set +eu +o pipefail
+  [[ $(tr '\\0' ' ' </proc/$ray/cmdline) =~ ' --address='[^\\ ]*:([0-9]+) ]]
+  printf -v port %04X "${{BASH_REMATCH[1]:-{port}}}"
+  kill $ray; seen=$SECONDS
+  while kill -0 $ray 2>/dev/null; do
+    if connected; then seen=$SECONDS; elif (( SECONDS - seen >= {patience} )) || ! busy; then break; fi
+    sleep 0.2
+  done
+}}
+trap 'drain; exit 143' TERM
 wait $ray"""
+
+# Time for a replaced head to come back. Below Ray's default drain of 30 s, since a suspended one never does.
+_HEAD_RETURN_SECONDS = 20
 
 
 def run_script(cluster: Cluster, script: str) -> Manifest:
@@ -49,8 +66,9 @@ def ray_command(cluster: Cluster, group: GroupSpec, start: str) -> Manifest:
 
 
 def _launch(cluster: Cluster, group: GroupSpec, start: str) -> str:
-    joins_head = isinstance(group, WorkerGroupSpec) and "address" not in group.ray_start_params
-    # With fault tolerance a worker's tasks outlive the head, and are still worth waiting for.
-    if joins_head and not cluster.fault_tolerant:
-        return _DRAIN_WHILE_CONNECTED.format(start=start, port=cluster.gcs_port)
-    return f"exec {start}"
+    if not isinstance(group, WorkerGroupSpec):
+        return f"exec {start}"
+    # With fault tolerance a worker's tasks outlive the head. A GCS that is not ours may have it too.
+    may_return = cluster.fault_tolerant or "address" in group.ray_start_params
+    patience = _HEAD_RETURN_SECONDS if may_return else 0
+    return _DRAIN_WHILE_CONNECTED.format(start=start, port=cluster.gcs_port, patience=patience)

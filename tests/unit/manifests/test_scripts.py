@@ -21,7 +21,7 @@ import signal, sys, time
 signal.signal(signal.SIGTERM, lambda *_: print("draining"))
 signal.signal(signal.SIGUSR1, lambda *_: sys.exit(7))
 print("interruptible" if signal.getsignal(signal.SIGINT) != signal.SIG_IGN else "deaf")
-time.sleep(30)'"""
+time.sleep(30)' "$@\""""
 
 BOTH_ROLES = pytest.mark.parametrize(
     "role", [lambda **group: head(head=head_group(**group)), lambda **group: worker(worker_group(**group))]
@@ -115,29 +115,70 @@ def test_a_command_that_starts_ray_itself_is_kept(args, on_template, on_cluster)
     assert (container.get("command"), container["args"]) == (None, args)
 
 
-@pytest.mark.parametrize("pod", [head(), worker(gcsFaultToleranceOptions=REDIS)])
-def test_ray_replaces_the_shell_where_no_head_can_cut_its_drain_short(shell, pod):
-    process = shell.start(ray(pod), ray="echo $$")
+def test_the_heads_ray_replaces_the_shell(shell):
+    process = shell.start(ray(head()), ray="echo $$")
     assert int(process.stdout.readline()) == process.pid
 
 
-@pytest.mark.parametrize("cause", ["drained", "head gone"])
-def test_a_worker_drains_until_ray_is_done_or_the_head_is_gone(shell, gcs, cause):
+@pytest.fixture
+def connection(gcs):
+    """The head's end of a worker's connection."""
     gcs.listen()
     with socket.create_connection(gcs.getsockname()), gcs.accept()[0] as head_side:
-        process = shell.start(ray(worker_of(gcs)), ray=DRAINING_RAY)
-        assert process.stdout.readline() == "interruptible\n"
-        pid = shell.ray_pid()
-        process.terminate()
-        assert process.stdout.readline() == "draining\n"
-        with pytest.raises(subprocess.TimeoutExpired):
-            process.wait(0.5)
+        yield head_side
 
-        if cause == "drained":
-            os.kill(pid, signal.SIGUSR1)
-        else:
-            head_side.close()
-        assert process.wait(20) == 143
+
+def draining(shell, gcs, kind, titles=("ray::task",), patience=600):
+    """A worker that got SIGTERM, among processes that have these titles."""
+    port = str(gcs.getsockname()[1])
+    setup = {"args": ["set -euo pipefail"]}
+    if kind == "own address":
+        pod = worker(worker_group(rayStartParams={"address": "$GCS"}, container=setup))
+    else:
+        options = {"gcsFaultToleranceOptions": REDIS} if kind == "fault tolerant" else {}
+        pod = worker(worker_group(container=setup), head=head_group(rayStartParams={"port": port}), **options)
+    for number, title in enumerate(titles):
+        (shell.folder / str(number)).mkdir()
+        (shell.folder / str(number) / "cmdline").write_text(f"{title}\0\0")
+    script = ray(pod)["args"][0].replace("/proc/[0-9]", "[0-9]").replace(">= 20 ", f">= {patience} ")
+    process = shell.start(ray(pod) | {"args": [script]}, ray=DRAINING_RAY, GCS=f"elsewhere:{port}")
+    assert process.stdout.readline() == "interruptible\n"
+    process.ray_pid = shell.ray_pid()
+    process.terminate()
+    assert process.stdout.readline() == "draining\n"
+    return process
+
+
+def assert_stays(process):
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.5)
+
+
+@pytest.mark.parametrize("kind", ["plain", "fault tolerant", "own address"])
+def test_a_connected_worker_drains_until_ray_is_done(shell, gcs, connection, kind):
+    process = draining(shell, gcs, kind, titles=["ray::IDLE"], patience=0)
+    assert_stays(process)
+    os.kill(process.ray_pid, signal.SIGUSR1)
+    assert process.wait(20) == 143
+
+
+def test_a_busy_worker_leaves_with_a_head_that_cannot_return(shell, gcs, connection):
+    process = draining(shell, gcs, "plain")
+    connection.close()
+    assert process.wait(20) == 143
+
+
+@pytest.mark.parametrize("kind", ["fault tolerant", "own address"])
+def test_only_running_work_waits_for_a_head_that_may_return(shell, gcs, kind):
+    idle = ["ray::IDLE", "ray::IDLE_SpillWorker", "ray::DashboardAgent", "ray::RuntimeEnvAgent", "raylet"]
+    process = draining(shell, gcs, kind, titles=["ray::Actor.method", *idle])
+    assert_stays(process)
+    (shell.folder / "0" / "cmdline").unlink()
+    assert process.wait(20) == 143
+
+
+def test_a_busy_worker_gives_up_on_a_head_that_stays_away(shell, gcs):
+    assert draining(shell, gcs, "fault tolerant", patience=1).wait(20) == 143
 
 
 def test_the_autoscaler_ends_on_sigterm_though_it_has_no_handler(shell):
