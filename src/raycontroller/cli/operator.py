@@ -11,7 +11,7 @@ from raycontroller import __version__
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.errors import KubeError
-from raycontroller.reconcilers import raycluster, raycronjob, rayjob
+from raycontroller.reconcilers import raycluster, raycronjob, rayjob, rayservice
 from raycontroller.runtime.election import LeaseLost
 from raycontroller.runtime.manager import Manager, Options
 from raycontroller.runtime.preflight import MissingKinds, MissingRights, StartupError
@@ -43,6 +43,7 @@ def register(manager: Manager, settings: Settings) -> None:
     raycluster.register(manager, settings)
     rayjob.register(manager, settings)
     raycronjob.register(manager, settings)
+    rayservice.register(manager, settings)
 
 
 async def _operate(settings: Settings) -> None:

@@ -1,0 +1,210 @@
+"""Ray Serve's API, and the two things that only its proxies can tell."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+from raycontroller.dashboard.client import Dashboard, Refusal
+from raycontroller.dashboard.transport import Call, DashboardError, Head
+from raycontroller.kube.objects import Manifest
+
+# States of applications, deployments, replicas and proxies.
+DEPLOY_FAILED = "DEPLOY_FAILED"
+DEPLOYING = "DEPLOYING"
+HEALTHY = "HEALTHY"
+RUNNING = "RUNNING"
+UNHEALTHY = "UNHEALTHY"
+
+DEPLOY_TIMEOUT = 120.0
+"""The first PUT also waits for Serve to start."""
+
+_APPLICATIONS = "/api/serve/applications/"
+_MAX_BYTES = 16 * 2**20
+_MAX_MESSAGE = 4000
+_HEALTH = Call("GET", "/-/healthz", timeout=2, max_bytes=2**16)
+_METRICS = Call("GET", "/metrics", timeout=5, max_bytes=_MAX_BYTES)
+_SCRAPES_AT_ONCE = 8
+_IN_FLIGHT = re.compile(rb"^ray_serve_num_ongoing_(?:http|grpc)_requests\{.*\} 0*[1-9]", re.MULTILINE)
+
+
+def _shorten(message: str) -> str:
+    """A traceback says what failed at its start, and why at its end."""
+    half = _MAX_MESSAGE // 2
+    return message if len(message) <= _MAX_MESSAGE else f"{message[:half]}\n...\n{message[-half:]}"
+
+
+_Text: TypeAlias = Annotated[str, BeforeValidator(lambda value: value or ""), AfterValidator(_shorten)]
+
+
+class _Answer(BaseModel):
+    """Leaves out whatever changes while nothing happens, so that equal answers wake nobody."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Actor(_Answer):
+    node_ip: _Text = ""
+    node_instance_id: _Text = ""
+    """The name of its Pod, in newer versions of Ray."""
+
+
+class Replica(Actor):
+    state: _Text
+
+
+class Proxy(Actor):
+    status: _Text
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.status in ("DRAINING", "DRAINED")
+
+
+class _DeploymentConfig(_Answer):
+    autoscaling_config: Manifest | None = None
+
+
+class Deployment(_Answer):
+    status: _Text
+    message: _Text = ""
+    deployment_config: _DeploymentConfig = _DeploymentConfig()
+    target_num_replicas: int = 0
+    num_running_replicas_at_target_version: int | None = None
+    replicas: tuple[Replica, ...] = ()
+
+    @property
+    def autoscaling(self) -> Manifest | None:
+        return self.deployment_config.autoscaling_config
+
+    @property
+    def running(self) -> list[Replica]:
+        return [replica for replica in self.replicas if replica.state == RUNNING]
+
+    @property
+    def up_to_date(self) -> int:
+        """Running replicas of the latest config. Older versions of Ray do not tell them from the others."""
+        reported = self.num_running_replicas_at_target_version
+        return len(self.running) if reported is None else min(reported, len(self.running))
+
+    @property
+    def needed(self) -> int:
+        """The fewest replicas with which it counts as serving."""
+        least = (self.autoscaling or {}).get("min_replicas")
+        if self.status == HEALTHY or not isinstance(least, int):
+            return self.target_num_replicas
+        return min(self.target_num_replicas, max(least, 1))
+
+
+class Application(_Answer):
+    status: _Text
+    message: _Text = ""
+    source: _Text = ""
+    last_deployed_time_s: float = 0
+    deployed_app_config: Manifest | None = None
+    deployments: dict[str, Deployment] = {}
+
+    @property
+    def is_building(self) -> bool:
+        return self.status == DEPLOYING and not self.deployments
+
+    @property
+    def cause(self) -> str:
+        """One line on what is wrong."""
+        failing = (
+            each.message for each in self.deployments.values() if each.status in (DEPLOY_FAILED, UNHEALTHY)
+        )
+        return (next(failing, "") or self.message).strip().rpartition("\n")[2]
+
+
+class ServeState(_Answer):
+    applications: dict[str, Application]
+    proxies: dict[str, Proxy] = {}
+    applied_config_id: _Text = ""
+    target_capacity: float | None = None
+    proxy_location: str | None = None
+    http_options: Manifest | None = None
+    grpc_options: Manifest | None = None
+
+    @property
+    def wanted(self) -> dict[str, Application]:
+        """The applications of the last config that Ray accepted."""
+        return {
+            name: application
+            for name, application in self.applications.items()
+            if application.status != "DELETING" and application.source != "imperative"
+        }
+
+    @property
+    def last_deployed(self) -> float:
+        """Every PUT moves it."""
+        return max((each.last_deployed_time_s for each in self.wanted.values()), default=0)
+
+
+class ConfigRejected(DashboardError):
+    """Sending the same config again would not help."""
+
+
+def application_configs(config: Manifest) -> dict[str, Manifest]:
+    """By name. What is malformed is passed over, for Ray to name."""
+    written: Any = config.get("applications")
+    entries = written if isinstance(written, list) else []
+    return {str(each.get("name", "default")): each for each in entries if isinstance(each, dict)}
+
+
+async def read_serve(dashboard: Dashboard) -> ServeState:
+    return await dashboard.get(f"{_APPLICATIONS}?api_type=declarative", ServeState, max_bytes=_MAX_BYTES)
+
+
+async def deploy(dashboard: Dashboard, config: Manifest) -> None:
+    try:
+        await dashboard.request("PUT", _APPLICATIONS, config, timeout=DEPLOY_TIMEOUT)
+    except Refusal as refusal:
+        # Ray gives the same code when it could not reach its own store.
+        if refusal.code != 400 or "KVStoreError" in refusal.text:
+            raise
+        raise ConfigRejected(_reason(refusal.text)) from None
+
+
+def _reason(text: str) -> str:
+    """Without the parts of the config that Ray quotes, which may be secret."""
+    unquoted = re.sub(r" ?\[type=\w+, input_value=.*|For further information visit \S+", "", text)
+    return " ".join(re.sub(r"(?s)^.*Traceback.*\n(?=\S)", "", unquoted.strip()).split())[:1000]
+
+
+@dataclass(frozen=True, slots=True)
+class ProxyIsHealthy:
+    """Asks the proxy on the head."""
+
+    port: int
+
+    async def __call__(self, dashboard: Dashboard) -> bool:
+        proxy = replace(dashboard.head, port=self.port, service="")
+        # The head may be the only endpoint, so one slow answer must not take it out.
+        for _ in range(2):
+            with suppress(DashboardError):
+                return (await dashboard.ask_node(proxy, _HEALTH)).code == 200
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class HasRequestsInFlight:
+    """Asks the metrics ports of a cluster's Pods. One that does not answer shows no request."""
+
+    nodes: tuple[Head, ...]
+
+    async def __call__(self, dashboard: Dashboard) -> bool:
+        async def is_busy(node: Head) -> bool:
+            with suppress(DashboardError):
+                return bool(
+                    _IN_FLIGHT.search((await dashboard.ask_node(node, _METRICS, with_token=True)).body)
+                )
+            return False
+
+        for start in range(0, len(self.nodes), _SCRAPES_AT_ONCE):
+            if any(await asyncio.gather(*map(is_busy, self.nodes[start : start + _SCRAPES_AT_ONCE]))):
+                return True
+        return False

@@ -1,0 +1,1 @@
+"""Builders for the children of a RayService."""

@@ -1,0 +1,97 @@
+"""The Services in front of a RayService's clusters."""
+
+from raycontroller.api import labels
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
+from raycontroller.kube.objects import Manifest, owner_reference
+from raycontroller.kube.resources import SERVICES
+from raycontroller.manifests import ports
+from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.names import clip_label
+from raycontroller.manifests.owned_cluster import origin_labels
+from raycontroller.manifests.rayservice.service import Service
+from raycontroller.manifests.services import head_service_spec, serve_ports
+
+
+def head_service(service: Service, cluster: Cluster) -> Manifest:
+    metadata = {
+        "name": f"{service.name}-head-svc",
+        "labels": {
+            labels.NODE_TYPE: labels.HEAD,
+            labels.IDENTIFIER: clip_label(f"{service.name}-{labels.HEAD}"),
+        },
+        "annotations": (cluster.head.head_service or {}).get("metadata", {}).get("annotations"),
+    }
+    return service.child(SERVICES, metadata, head_service_spec(cluster))
+
+
+def serve_service(service: Service, cluster: Cluster) -> Manifest:
+    template = service.spec.serve_service or {}
+    written = template.get("metadata", {})
+    metadata = {
+        "name": written.get("name") or serve_service_name(service.name),
+        "labels": written.get("labels", {}) | _serve_label(service.name),
+        "annotations": written.get("annotations"),
+        "finalizers": written.get("finalizers"),
+    }
+    return service.child(SERVICES, metadata, _serve_spec(cluster, template.get("spec", {})))
+
+
+def preview_service(service: Service, cluster: Cluster) -> Manifest:
+    """Has no address outside Kubernetes, since what it leads to is not released."""
+    offered = serve_service(service, cluster)["spec"]["ports"]
+    spec = {
+        "type": "ClusterIP",
+        "selector": _selector(cluster),
+        "ports": [{key: value for key, value in port.items() if key != "nodePort"} for port in offered],
+    }
+    return service.child(SERVICES, {"name": preview_name(service.name)}, spec)
+
+
+def backend_service(cluster: Cluster) -> Manifest:
+    """One cluster's end of the HTTPRoute. It goes with the cluster.
+
+    It lacks the cluster's label, by which the RayCluster's controller would take it for its own.
+    """
+    metadata = {
+        "name": serve_service_name(cluster.name),
+        "namespace": cluster.meta.namespace,
+        "labels": origin_labels(RAY_SERVICES, cluster.meta) | _serve_label(cluster.name),
+        "ownerReferences": [owner_reference(RAY_CLUSTERS, cluster.meta)],
+    }
+    spec = _serve_spec(cluster, {})
+    if all(port["name"] != ports.SERVE for port in spec["ports"]):
+        spec["ports"].append(_usual_port(cluster))
+    return {"apiVersion": SERVICES.api_version, "kind": SERVICES.kind, "metadata": metadata, "spec": spec}
+
+
+def serve_service_name(owner: str) -> str:
+    return f"{owner}-serve-svc"
+
+
+def preview_name(service: str) -> str:
+    return f"{service}-preview-svc"
+
+
+def _serve_label(owner: str) -> dict[str, str]:
+    return {labels.SERVE: clip_label(f"{owner}-serve")}
+
+
+def _selector(cluster: Cluster) -> dict[str, str]:
+    return {labels.CLUSTER: cluster.name, labels.SERVE: "true"}
+
+
+def _usual_port(cluster: Cluster) -> Manifest:
+    number = ports.serve_port(cluster.head)
+    return {"name": ports.SERVE, "port": number, "targetPort": number}
+
+
+def _serve_spec(cluster: Cluster, written: Manifest) -> Manifest:
+    # The target is the server's default, but left to the server it would not follow a changed port.
+    given = [{"targetPort": port["port"], **port} for port in written.get("ports", ())]
+    by_name = {port.get("name"): port for port in given}
+    return {
+        **written,
+        "type": written.get("type") or cluster.head.service_type or "ClusterIP",
+        "selector": _selector(cluster),
+        "ports": [by_name.get(port["name"], port) for port in serve_ports(cluster)] or given,
+    }

@@ -1,0 +1,18 @@
+"""The types of a RayService's conditions, and the reasons that decisions read back."""
+
+READY = "Ready"
+UPGRADING = "UpgradeInProgress"
+SUSPENDED = "Suspended"
+SUSPENDING = "Suspending"
+
+# Present only while true.
+AWAITING_PROMOTION = "AwaitingPromotion"
+DEGRADED = "Degraded"
+"""The active cluster does not run its applications as it should."""
+ROLLING_BACK = "RollbackInProgress"
+STALLED = "Stalled"
+"""Part of the spec cannot be carried out."""
+
+# Reasons of Ready.
+INITIALIZING = "Initializing"
+TIMED_OUT = "InitializingTimeout"

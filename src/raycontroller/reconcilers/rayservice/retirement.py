@@ -1,0 +1,45 @@
+"""When a cluster that has lost its role is deleted."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from raycontroller.api import labels
+from raycontroller.api.rayservice import DEFAULT_DELETION_DELAY, DEFAULT_DRAIN_TIMEOUT
+from raycontroller.reconcilers.rayservice.member import Member
+from raycontroller.reconcilers.rayservice.observed import Observed
+
+SWITCH_TIME = timedelta(seconds=2)
+"""For the nodes to follow a changed Service. The deletion delay starts after it."""
+
+
+class Retirement(Enum):
+    STILL_ROUTED = auto()
+    """A Service or the route could not be changed yet, and leads to it."""
+    UNDATED = auto()
+    DELAYED = auto()
+    DRAINING = auto()
+    """It goes as soon as its proxies have no request in flight."""
+    OVERDUE = auto()
+
+
+def retirement_of(member: Member, observed: Observed) -> Retirement:
+    if observed.routing.leads_to(member.name):
+        return Retirement.STILL_ROUTED
+    since = _retired_at(member)
+    if since is None:
+        return Retirement.UNDATED
+    # From the stored spec, since deletions go on while that is invalid. The CRD vouches for these two.
+    spec, age = observed.resource.spec, (observed.now - since - SWITCH_TIME).total_seconds()
+    delay = spec.get("rayClusterDeletionDelaySeconds", DEFAULT_DELETION_DELAY)
+    if age < delay:
+        return Retirement.DELAYED
+    is_overdue = age >= delay + spec.get("rayClusterDrainTimeoutSeconds", DEFAULT_DRAIN_TIMEOUT)
+    return Retirement.OVERDUE if is_overdue else Retirement.DRAINING
+
+
+def _retired_at(member: Member) -> datetime | None:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(member.resource.meta.annotations.get(labels.RETIRED_AT, ""))
+        return moment if moment.tzinfo else None
+    return None

@@ -1,0 +1,195 @@
+"""A RayService's status, made from what was observed and decided."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from raycontroller.api.validation import InvalidSpec
+from raycontroller.dashboard.serve import Application
+from raycontroller.kube.objects import Manifest
+from raycontroller.reconcilers.pods import Cause
+from raycontroller.reconcilers.rayservice import conditions
+from raycontroller.reconcilers.rayservice.blueprint import Blueprint
+from raycontroller.reconcilers.rayservice.faults import degradation, stalls
+from raycontroller.reconcilers.rayservice.member import Member
+from raycontroller.reconcilers.rayservice.observed import Observed
+from raycontroller.reconcilers.rayservice.roles import ACTIVE, PENDING, Roles
+from raycontroller.reconcilers.rayservice.rollout import Step
+from raycontroller.runtime.children import Failure
+from raycontroller.runtime.conditions import Condition, find_condition, is_true, render_conditions
+
+_COPY = "rayClusterStatus"
+_NO_ENDPOINTS = "ZeroServeEndpoints"
+_INVALID = "ValidationFailed"
+
+
+@dataclass(frozen=True)
+class Report:
+    observed: Observed
+    blueprint: Blueprint | InvalidSpec
+    step: Step
+    failures: Sequence[Failure] = ()
+
+    def status(self) -> Manifest:
+        observed = self.observed
+        return _status(observed, [self._ready, self._upgrading(), *self._others()]) | {
+            "serviceStatus": "Running" if self._ready.status else None,
+            "numServeEndpoints": observed.routing.endpoints or None,
+            ACTIVE: self._slot(ACTIVE, observed.active),
+            PENDING: self._slot(PENDING, observed.pending),
+        }
+
+    @cached_property
+    def _ready(self) -> Condition:
+        observed, blueprint, before = self.observed, self.blueprint, self.observed.ready_reason
+        if before == conditions.TIMED_OUT:
+            return self._stored(conditions.READY)[0]
+        if isinstance(blueprint, InvalidSpec):
+            return Condition(conditions.READY, False, _INVALID, str(blueprint))
+        if observed.routing.endpoints:
+            return Condition(conditions.READY, True, "NonZeroServeEndpoints", "Pods are taking requests")
+        has_served = is_true(observed.resource.status, conditions.READY) or before == _NO_ENDPOINTS
+        reason = (
+            _NO_ENDPOINTS
+            if has_served or (before == _INVALID and observed.active)
+            else conditions.INITIALIZING
+        )
+        detail = "" if observed.active else self._waiting()
+        return Condition(conditions.READY, False, reason, detail or "No ready Pod takes requests")
+
+    def _upgrading(self) -> Condition:
+        roles = self.observed.roles
+        if roles.upgrading:
+            return Condition(conditions.UPGRADING, True, "BothActivePendingClustersExist", self._waiting())
+        if self._ready.reason == conditions.INITIALIZING:
+            return Condition(conditions.UPGRADING, False, conditions.INITIALIZING, "The service is starting")
+        if roles.active:
+            return Condition(conditions.UPGRADING, False, "NoPendingCluster", "There is one cluster")
+        return Condition(conditions.UPGRADING, None, "NoActiveCluster", "No cluster is active")
+
+    def _others(self) -> Iterator[Condition]:
+        observed, blueprint = self.observed, self.blueprint
+        if self._stored(conditions.SUSPENDED):
+            yield from self._stored(conditions.SUSPENDING)
+            yield Condition(conditions.SUSPENDED, False, "RayServiceResumed", "The service was resumed")
+        if self.step.rolling_back:
+            message = f"RayCluster {observed.roles.pending} is no longer wanted"
+            yield Condition(conditions.ROLLING_BACK, True, "DesiredClusterSpecChanged", message)
+        if self.step.held:
+            yield Condition(conditions.AWAITING_PROMOTION, True, "ManualPromotion", self._waiting())
+        elif observed.pending and observed.pending.is_unheard and self._is_same_generation:
+            yield from self._stored(conditions.AWAITING_PROMOTION)
+
+        if observed.active and observed.active.is_unheard:
+            yield from self._stored(conditions.DEGRADED)
+        elif observed.active and (fault := degradation(observed.active)):
+            yield Condition(conditions.DEGRADED, True, *fault)
+
+        causes = list(stalls(blueprint, observed)) if isinstance(blueprint, Blueprint) else []
+        causes += [Cause(failure.reason, failure.message) for failure in self.failures]
+        if causes:
+            yield Condition(conditions.STALLED, True, causes[0][0], "; ".join(text for _, text in causes))
+
+    def _waiting(self) -> str:
+        observed = self.observed
+        if observed.pending and observed.pending.is_unheard and self._is_same_generation:
+            type_ = conditions.UPGRADING if observed.active else conditions.READY
+            return next((each.message for each in self._stored(type_)), "")
+        waiting_for = self.step.waiting_for
+        return f"RayCluster {observed.roles.pending} is pending: {waiting_for}" if waiting_for else ""
+
+    @property
+    def _is_same_generation(self) -> bool:
+        resource = self.observed.resource
+        return resource.status.get("observedGeneration") == resource.meta.generation
+
+    def _stored(self, type_: str) -> list[Condition]:
+        return list(filter(None, [find_condition(self.observed.resource.status, type_)]))
+
+    def _slot(self, slot: str, member: Member | None) -> Manifest:
+        stored: Manifest = self.observed.resource.status.get(slot, {})
+        if isinstance(self.blueprint, Blueprint):
+            fields = self.observed.roles.fields(incremental=bool(self.blueprint.service.incremental))[slot]
+        else:
+            fields = {
+                key: value for key, value in stored.items() if key not in (_COPY, "applicationStatuses")
+            }
+        if member is None:
+            return fields
+        reported = member.serve.applications if member.serve else {}
+        applications = {name or "default": _application(each) for name, each in reported.items()}
+        if member.is_unheard:
+            applications = stored.get("applicationStatuses", {})
+        return fields | _given({"applicationStatuses": applications, _COPY: member.resource.status})
+
+
+def with_roles(status: Manifest, roles: Roles, *, incremental: bool) -> Manifest:
+    """The status with only its roles changed. What it says of a cluster moves with that cluster."""
+    known = {each.get("rayClusterName"): each for slot in (ACTIVE, PENDING) if (each := status.get(slot))}
+
+    def carried(fields: Manifest) -> Manifest:
+        before = known.get(fields["rayClusterName"], {}) if fields else {}
+        return {key: before[key] for key in before.keys() & {_COPY, "applicationStatuses"}} | fields
+
+    return status | {slot: carried(fields) for slot, fields in roles.fields(incremental=incremental).items()}
+
+
+def suspension_status(observed: Observed, reason: str) -> Manifest:
+    """`reason` is SuspendRequested, SuspendInProgress or SuspendComplete."""
+    is_done = reason == "SuspendComplete"
+    message = "The service is suspended" if is_done else "The service's clusters are being deleted"
+    shared = reason if is_done else "SuspendInProgress"
+    off = (conditions.READY, conditions.UPGRADING, conditions.ROLLING_BACK)
+    stated = [Condition(type_, False, shared, message) for type_ in off]
+    stated.append(Condition(conditions.SUSPENDING, not is_done, reason, message))
+    if is_done:
+        stated.append(Condition(conditions.SUSPENDED, True, reason, message))
+    return _status(observed, stated)
+
+
+def timeout_status(observed: Observed) -> Manifest:
+    last = find_condition(observed.resource.status, conditions.READY)
+    message = (
+        "RayService failed to become ready within the configured timeout. "
+        f"Recreate it, or suspend and resume it. Last seen: {last.message if last else ''}"
+    )
+    ready = Condition(conditions.READY, False, conditions.TIMED_OUT, message)
+    return _status(observed, [ready, Condition(conditions.UPGRADING, None, "NoActiveCluster")])
+
+
+def says_the_same(one: Manifest, other: Manifest) -> bool:
+    """The copies of the clusters' statuses are not worth a write of their own."""
+
+    def gist(status: Manifest) -> Manifest:
+        slots = {slot: _given(status.get(slot, {}) | {_COPY: None}) for slot in (ACTIVE, PENDING)}
+        return _given(status | slots | {"lastUpdateTime": None})
+
+    return gist(one) == gist(other)
+
+
+def _status(observed: Observed, stated: list[Condition]) -> Manifest:
+    resource = observed.resource
+    before = resource.status.get("conditions", ())
+    # The initializing timeout runs from Ready's time, which a change of reason alone would not move.
+    if stated[0].reason == conditions.INITIALIZING != observed.ready_reason:
+        before = [each for each in before if each["type"] != conditions.READY]
+    generation = resource.meta.generation
+    return {
+        "conditions": render_conditions(stated, {"conditions": before}, generation, observed.now),
+        "observedGeneration": generation,
+        ACTIVE: {},
+        PENDING: {},
+    }
+
+
+def _application(application: Application) -> Manifest:
+    deployments = {
+        name: _given({"status": each.status, "message": each.message})
+        for name, each in application.deployments.items()
+    }
+    fields = {"status": application.status, "message": application.message}
+    return _given(fields | {"serveDeploymentStatuses": deployments})
+
+
+def _given(fields: Manifest) -> Manifest:
+    return {key: value for key, value in fields.items() if value not in (None, "", {})}
