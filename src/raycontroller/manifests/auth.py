@@ -16,12 +16,12 @@ _ACCOUNT_TOKEN_DIRECTORY = "/var/run/secrets/ray.io/serviceaccount"
 _ACCOUNT_TOKEN = {"name": "ray-token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 
 
-def token_secret(cluster: Cluster) -> Manifest | None:
-    """Holds a new token at each call, so create it once and never update it."""
+def token_secret(cluster: Cluster, token: str | None = None) -> Manifest | None:
+    """Without `token` it holds a new one at each call, so create it once and never update it."""
     if not cluster.generates_token:
         return None
-    token = base64.b64encode(secrets.token_bytes(32))
-    data = {TOKEN_KEY: base64.b64encode(token).decode()}
+    text = token.encode() if token else base64.b64encode(secrets.token_bytes(32))
+    data = {TOKEN_KEY: base64.b64encode(text).decode()}
     return child(cluster, SECRETS, {"name": cluster.token_secret}, data=data)
 
 

@@ -1,7 +1,7 @@
 """Keeps an owner's children of one kind as its manifests say: creates, repairs and removes them."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -150,6 +150,9 @@ class Children:
         live = child.manifest
         merged = merge(live, claim(wanted))
         if self._must_recreate(live, wanted):
+            # The server validates before it looks at the name, so a faulty edit costs no working child.
+            with attempt("Create", self._noun, child.name), suppress(AlreadyExists):
+                await self.collection.create(claim(wanted))
             await self._delete(owner, child, "the change cannot be made in place")
         elif self._updates and merged != live:
             with attempt("Update", self._noun, child.name):

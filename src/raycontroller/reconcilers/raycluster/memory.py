@@ -10,7 +10,7 @@ from raycontroller.api.validation import InvalidSpec
 from raycontroller.api.validation.shapes import ClusterShape
 from raycontroller.kube.objects import Key
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.objects import RayObject, Secret
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.children import Wanted, wanted_children
 from raycontroller.reconcilers.raycluster.history import History
@@ -25,7 +25,7 @@ class Notes:
     blueprint: Blueprint | InvalidSpec
     children: Wanted
     history: History = field(default_factory=History)
-    secret_name: str | None = None
+    secret: Secret | None = None
 
 
 class Memory:

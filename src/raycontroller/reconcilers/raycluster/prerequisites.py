@@ -30,20 +30,24 @@ class Prerequisites:
         self._client = manager.client
         self._recorder = recorder
 
-    async def with_token(self, owner: RayObject, cluster: Cluster, known: str | None) -> str | None:
-        """The name of the Secret that holds the cluster's generated token. `known` is the last answer."""
+    async def with_token(self, owner: RayObject, cluster: Cluster, in_use: Secret | None) -> Secret | None:
+        """The Secret that holds the cluster's generated token.
+
+        `in_use` is the one that its Pods started with. If that is lost, it comes back with the same token.
+        """
         if not cluster.generates_token:
             return None
         names = (cluster.token_secret, spare_secret_name(cluster))
         cached = [self.secrets.get(Key(owner.meta.namespace, name)) for name in names]
         if ours := next((secret for secret in cached if secret and owner.controls(secret)), None):
-            return ours.name
+            return ours
         with attempt("Create", "Secret", names[0]):
             for name in names:
-                found = await self._create_secret(replace(cluster, generated_secret=name), known == name)
+                known = in_use if in_use and in_use.name == name else None
+                found = await self._create_secret(replace(cluster, generated_secret=name), known)
                 # One without a controller is how KubeRay's users bring their own token.
                 if found.token and (owner.controls(found) or found.meta.owner is None):
-                    return name
+                    return found
         raise Failure("FailedToCreateSecret", "Create", f"Secrets {' and '.join(names)} are someone else's")
 
     async def ensure_claim(self, owner: RayObject, cluster: Cluster) -> None:
@@ -95,11 +99,11 @@ class Prerequisites:
                 )
                 raise Failure("FailedToCreatePVC", "Create", message)
 
-    async def _create_secret(self, cluster: Cluster, probably_exists: bool) -> Secret:
+    async def _create_secret(self, cluster: Cluster, known: Secret | None) -> Secret:
         """The new Secret, or the one that has its name."""
-        wanted = token_secret(cluster)
+        wanted = token_secret(cluster, known.token if known else None)
         assert wanted
-        if probably_exists and (found := await self.secrets.fetch(key_of(wanted))):
+        if known and (found := await self.secrets.fetch(key_of(wanted))):
             return found
         try:
             return await self.secrets.create(wanted)
@@ -137,11 +141,5 @@ def _differing_field(live: Manifest, wanted: Manifest) -> str | None:
 
     if size(live) != size(wanted):
         return "size"
-    return next(
-        (
-            key
-            for key in ("accessModes", "storageClassName")
-            if live.get(key) != wanted.get(key, live.get(key))
-        ),
-        None,
-    )
+    chosen = sorted(wanted.keys() & {"accessModes", "storageClassName"})
+    return next((key for key in chosen if live.get(key) != wanted[key]), None)

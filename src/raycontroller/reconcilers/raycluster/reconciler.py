@@ -105,8 +105,9 @@ class RayClusterReconciler:
         """Everything but Pods."""
 
         async def token() -> None:
-            known, notes.secret_name = notes.secret_name, None
-            notes.secret_name = await self.prerequisites.with_token(resource, blueprint.cluster, known)
+            if not self._pods_of[resource.key]:
+                notes.secret = None
+            notes.secret = await self.prerequisites.with_token(resource, blueprint.cluster, notes.secret)
 
         children = self.children.sync(resource, notes.children, failures)
         claim = self.prerequisites.ensure_claim(resource, blueprint.cluster)
@@ -117,7 +118,7 @@ class RayClusterReconciler:
         self, resource: RayObject, blueprint: Blueprint, notes: Notes, writer: PodWriter
     ) -> list[datetime | None]:
         cluster, observed = blueprint.cluster, self._observe(resource)
-        if cluster.generates_token and notes.secret_name is None:
+        if cluster.generates_token and notes.secret is None:
             return []
         if observed.head is None and not await self._may_start_head(resource, blueprint, writer.failures):
             return []
@@ -125,7 +126,9 @@ class RayClusterReconciler:
         observed = self._observe(resource)
         notes.history.prune(observed, blueprint.worker_hashes)
         plans = plan_pods(blueprint, observed, notes.history)
-        await writer.carry_out(plans, replace(cluster, generated_secret=notes.secret_name))
+        await writer.carry_out(
+            plans, replace(cluster, generated_secret=notes.secret.name if notes.secret else None)
+        )
         await noting(adopt_pods(self._pods, blueprint, self._observe(resource).pods), writer.failures)
         return [plan.recheck_at for plan in plans]
 

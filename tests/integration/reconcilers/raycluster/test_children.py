@@ -208,3 +208,23 @@ async def test_a_token_that_the_user_stored_first_is_used(demo, world):
     head, _ = await demo.run()
     (secret,) = await world.list(SECRETS)
     assert (token_source(head), base64.b64decode(secret["data"]["auth_token"])) == (name_of(secret), b"mine")
+
+
+async def test_a_lost_token_comes_back_the_same_while_pods_use_it_and_anew_otherwise(demo, world):
+    await demo.run()
+    token = (await world.get(SECRETS, "demo"))["data"]
+    await world.delete(SECRETS, "demo")
+    assert (await world.get(SECRETS, "demo"))["data"] == token
+
+    await demo.set("/spec/suspend", True)
+    await demo.condition("RayClusterSuspended")
+    await world.delete(SECRETS, "demo")
+    assert (await world.get(SECRETS, "demo"))["data"] != token
+
+
+async def test_a_service_is_not_deleted_for_a_replacement_that_would_be_refused(demo, world):
+    await demo.create()
+    working = await world.get(SERVICES, HEAD_SERVICE)
+    await demo.set("/spec/headGroupSpec/headService", {"spec": {"clusterIP": "not an address"}})
+    assert "clusterIP" in (await demo.condition("Stalled", reason="FailedToCreateService"))["message"]
+    assert await world.find(SERVICES, HEAD_SERVICE) == working
