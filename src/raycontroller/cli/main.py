@@ -11,13 +11,14 @@ from typing import NoReturn
 import click
 
 from raycontroller import __version__
+from raycontroller.cli.apiserver import apiserver
 from raycontroller.cli.run import run
 
 _PROGRAM = "raycontroller"
 
 
 @click.group(
-    commands=[run], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    commands=[apiserver, run], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def commands() -> None:

@@ -1,0 +1,1 @@
+"""The HTTP API: Ray resources without kubectl, with each call made as its caller."""
