@@ -38,7 +38,9 @@ class FakeJobs:
     def routes(self):
         return [
             web.post("/api/jobs/", self._submit),
+            web.get("/api/jobs/", self._list),
             web.get("/api/jobs/{id}", self._get),
+            web.delete("/api/jobs/{id}", self._delete),
             web.post("/api/jobs/{id}/stop", self._stop),
             web.get("/api/jobs/{id}/logs", self._logs),
             web.get("/api/jobs/{id}/logs/tail", self._tail),
@@ -64,6 +66,16 @@ class FakeJobs:
 
     async def _get(self, request):
         return web.json_response(self.known[self._id(request)])
+
+    async def _list(self, request):
+        return web.json_response(list(self.known.values()))
+
+    async def _delete(self, request):
+        job_id = self._id(request)
+        if self.known[job_id]["status"] not in ENDED:
+            return web.Response(status=500, text="Traceback:\nRuntimeError: it is in a non-terminal state")
+        del self.known[job_id]
+        return web.json_response({"deleted": True})
 
     async def _stop(self, request):
         job_id = self._id(request)
