@@ -1,4 +1,4 @@
-"""`make demo`: from nothing to a Ray task that ran on a worker."""
+"""`make demo`: from nothing to a Ray task that ran on a worker, and a finished RayJob."""
 
 import os
 import sys
@@ -9,8 +9,10 @@ from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE, deploy_ope
 from e2e.sandbox.images import CHECKOUT
 from e2e.sandbox.processes import SandboxError
 from e2e.sandbox.sandbox import Sandbox, chosen_name
+from e2e.scenarios.jobs import submitter_log
 
 SAMPLE = "config/samples/raycluster.yaml"
+SAMPLE_JOB = "config/samples/rayjob.yaml"
 TASK = """
     import socket, ray
 
@@ -31,6 +33,17 @@ def run_sample(namespace: Namespace) -> None:
         print(f"\n{namespace.kubectl('get', 'rayclusters,pods')}", flush=True)
         progress("Running a Ray task")
         print(f"\n    {namespace.python('sample', TASK)}")
+    except SandboxError as error:
+        raise SandboxError(f"{error}\n{namespace.diagnosis()}") from error
+
+
+def run_sample_job(namespace: Namespace) -> None:
+    progress(f"Applying {SAMPLE_JOB}, which starts a cluster of its own")
+    namespace.kubectl("delete", "-f", CHECKOUT / SAMPLE_JOB, "--ignore-not-found", "--cascade=foreground")
+    namespace.kubectl("apply", "-f", CHECKOUT / SAMPLE_JOB)
+    try:
+        namespace.kubectl("wait", "--for=condition=Complete", "rayjob/sample", "--timeout=240s")
+        print(f"\n{namespace.kubectl('get', 'rayjobs')}\n{submitter_log(namespace, 'sample')}", flush=True)
     except SandboxError as error:
         raise SandboxError(f"{error}\n{namespace.diagnosis()}") from error
 
@@ -59,6 +72,7 @@ def main() -> None:
     try:
         deploy_operator(sandbox, replicas=1)
         run_sample(Namespace(sandbox, "default"))
+        run_sample_job(Namespace(sandbox, "default"))
     finally:
         print_next_steps(sandbox)
 

@@ -114,7 +114,7 @@ class Namespace:
             "Pods": ("get", "pods", "-o", "wide"),
             "Ray resources": (
                 "get",
-                "rayclusters",
+                "rayclusters,rayjobs",
                 "-o",
                 "jsonpath={range .items[*]}{.metadata.name} {.status}{'\\n'}{end}",
             ),

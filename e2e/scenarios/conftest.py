@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from e2e.namespace import Namespace
-from e2e.sandbox.deployment import deploy_operator
+from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE, deploy_operator
 from e2e.sandbox.sandbox import Sandbox, chosen_name
 
 
@@ -35,6 +35,21 @@ def sandbox(root):
     with Sandbox(f"test-{uuid.uuid4().hex[:8]}") as fresh:
         deploy_operator(fresh)
         yield fresh
+
+
+@pytest.fixture
+def operator_flags(sandbox):
+    """Call it to restart the operator with more flags, for the length of the test."""
+    system = Namespace(sandbox, OPERATOR_NAMESPACE)
+    container = system.get("deployment", OPERATOR_NAME)["spec"]["template"]["spec"]["containers"][0]
+
+    def roll_out(*flags):
+        arguments = [*container.get("args", []), *flags]
+        system.set_field("deployment", OPERATOR_NAME, "/spec/template/spec/containers/0/args", arguments)
+        system.kubectl("rollout", "status", f"deployment/{OPERATOR_NAME}", "--timeout=120s")
+
+    yield roll_out
+    roll_out()
 
 
 @contextmanager

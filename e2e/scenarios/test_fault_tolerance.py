@@ -1,7 +1,6 @@
 import pytest
 
-from e2e.namespace import Namespace, name_of, wait_until
-from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE
+from e2e.namespace import name_of, wait_until
 from e2e.sandbox.images import RAY_IMAGE
 from e2e.scenarios.manifests import ray_cluster, sample
 
@@ -59,24 +58,9 @@ def test_an_actor_outlives_the_head_with_redis_which_is_empty_after_deletion(nam
     )
 
 
-@pytest.fixture
-def embedded_storage_gate(sandbox):
-    system = Namespace(sandbox, OPERATOR_NAMESPACE)
-
-    def roll_out(arguments):
-        system.set_field("deployment", OPERATOR_NAME, "/spec/template/spec/containers/0/args", arguments)
-        system.kubectl("rollout", "status", f"deployment/{OPERATOR_NAME}", "--timeout=120s")
-
-    usual = system.get("deployment", OPERATOR_NAME)["spec"]["template"]["spec"]["containers"][0].get(
-        "args", []
-    )
-    roll_out([*usual, "--feature-gates=GCSFaultToleranceEmbeddedStorage=true"])
-    yield
-    roll_out(usual)
-
-
 @pytest.mark.slow
-def test_an_actor_outlives_the_head_with_embedded_storage(sandbox, embedded_storage_gate, namespace):
+def test_an_actor_outlives_the_head_with_embedded_storage(sandbox, operator_flags, namespace):
+    operator_flags("--feature-gates=GCSFaultToleranceEmbeddedStorage=true")
     folder = f"/run/{namespace.name}"
     sandbox.run("mkdir", "--mode=777", folder)
     volume = {

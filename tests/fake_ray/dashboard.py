@@ -1,6 +1,6 @@
 """A stand-in for one head's dashboard, for faults that real Ray does not show on demand.
 
-e2e/scenarios/test_rayjob_fake.py holds it against the real one.
+e2e/scenarios/test_rayjob.py holds it against the real one.
 """
 
 import asyncio

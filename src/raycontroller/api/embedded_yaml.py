@@ -149,7 +149,7 @@ def _plain(text: str) -> object:
         return _WORDS[text]
     if text[0] not in "+-.0123456789":
         return text
-    digits = text.replace("_", "")
+    digits = re.sub(r"(?<=\d)_(?=\d)", "", text) if text[0] == "." else text.replace("_", "")
     if match := _INTEGER.fullmatch(digits):
         integer = int(digits, 8 if match["octal"] else 0)
         if -(2**63) <= integer < 2**64:

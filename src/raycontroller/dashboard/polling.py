@@ -1,7 +1,6 @@
 """Makes a dashboard look like an informer: a pass reads the last answer, and never waits for Ray."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextvars import Context
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -71,19 +70,19 @@ class Poller(Generic[A]):
         self._polling = self._spawn(self._poll())
 
     async def _poll(self) -> None:
-        began = time.monotonic()
+        began = _now()
         while True:
             answer = await self._guarded(self._question)
             before, self.answer = self.answer, answer
             if _gist(answer) != _gist(before):
                 self._wake()
-            await asyncio.sleep(min(self._interval, max(QUICKEST, (time.monotonic() - began) / 10)))
+            await asyncio.sleep(min(self._interval, max(QUICKEST, (_now() - began) / 10)))
 
     async def _carry_out(self, name: str, call: Callable[[Dashboard], Awaitable[object]]) -> None:
-        await asyncio.sleep(max(0, self._not_before.get(name, 0) - time.monotonic()))
+        await asyncio.sleep(max(0, self._not_before.get(name, 0) - _now()))
         outcome = await self._guarded(call)
         self.written[name] = outcome if isinstance(outcome, DashboardError) else None
-        self._not_before[name] = time.monotonic() + WRITE_PAUSE
+        self._not_before[name] = _now() + WRITE_PAUSE
         self.writing = None
         self._start_over()
 
@@ -136,3 +135,7 @@ class Pollers(Generic[A]):
 
 def _gist(answer: object) -> object:
     return str(answer) if isinstance(answer, DashboardError) else answer
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

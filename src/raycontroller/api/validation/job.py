@@ -184,5 +184,3 @@ def _check_request(spec: RayJobSpec) -> Problems:
         _RESOURCES.validate_python(orjson.loads(spec.entrypoint_resources or "{}"), strict=True)
     except (orjson.JSONDecodeError, ValidationError):
         yield Problem("entrypointResources", 'must be a JSON object of numbers, such as {"TPU": 4}')
-    if not (spec.entrypoint.strip() or spec.has_own_command or spec.submission_mode == "InteractiveMode"):
-        yield Problem("entrypoint", "is required; give the command that Ray should run")

@@ -19,7 +19,7 @@ def rules() -> Mapping[State, Sequence[Rule]]:
     return {
         State.NEW: (invalid, begun),
         State.VALIDATION_FAILED: (mended,),
-        State.INITIALIZING: (*given_up, retargeted, submitter_failed, silent, id_taken, ready),
+        State.INITIALIZING: (*given_up, retargeted, unsubmittable, silent, id_taken, ready),
         State.WAITING: (*given_up, cluster_gone, id_given),
         State.RUNNING: (not_asked_yet, ended, suspended, lost, past_deadline, never_submitted, silent),
         State.RETRYING: (torn_down(State.NEW),),
@@ -72,12 +72,15 @@ def retargeted(seen: Observed) -> Step | None:
     return None if fits else Step(State.RETRYING, message="The spec was edited, so the attempt starts over")
 
 
-def submitter_failed(seen: Observed) -> Step | None:
-    submitter = seen.submitter
-    # One that is not ours may have submitted the job first. Running finds that out.
-    if submitter and submitter.ticket and submitter.succeeded is False:
-        return _submission_failed(seen)
-    return None
+def unsubmittable(seen: Observed) -> Step | None:
+    spec, submitter = seen.spec, seen.submitter
+    # One that is not ours may have submitted the job already. Running finds that out.
+    if (submitter and not submitter.ticket) or spec.has_own_command or seen.invalid:
+        return None
+    if seen.needs_ray and not spec.entrypoint.strip():
+        # Ray would run an empty shell, and call that a success.
+        return fail(seen, Reason.SUBMISSION_FAILED, "spec.entrypoint is empty; give the command to run")
+    return _submission_failed(seen) if submitter and submitter.succeeded is False else None
 
 
 def id_taken(seen: Observed) -> Step | None:

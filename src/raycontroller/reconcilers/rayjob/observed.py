@@ -94,7 +94,8 @@ class Observed:
     def submitter_deadline(self) -> datetime | None:
         """Until when the result waits for a submitter that still runs after the job's end.
 
-        Ours only prints the log, and a failure is where people go straight to that.
+        Ours only prints the log. People go straight to that after a failure, and a sidecar's goes with the
+        cluster.
         """
         stored = parse_time(self.status.get("rayJobInfo", {}).get("endTime"))
         ended = stored or (self.ray_job.times.get("endTime") if self.ray_job else None)
@@ -102,7 +103,7 @@ class Observed:
             return None
         seconds = self.settings.rayjob_transition_grace_seconds
         if self.submitter.ticket:
-            if self.result != "FAILED":
+            if self.result != "FAILED" and not self.has_sidecar:
                 return None
             seconds = min(seconds, LOG_GRACE)
         return ended + timedelta(seconds=seconds)

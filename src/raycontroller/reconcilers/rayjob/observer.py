@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from raycontroller.api.rayjob import RayJobSpec
+from raycontroller.api.rayjob import FINISHED, RayJobSpec
 from raycontroller.api.validation import InvalidSpec, parse_job
 from raycontroller.api.validation.job import salvage_job_spec
 from raycontroller.dashboard.polling import Poller, Pollers
@@ -18,6 +18,7 @@ from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.reconciler import cluster_of
 from raycontroller.reconcilers.rayjob.effects import OF_A_JOB
 from raycontroller.reconcilers.rayjob.observed import Observed
+from raycontroller.reconcilers.rayjob.session import find_tie
 from raycontroller.reconcilers.rayjob.view import POLL_SECONDS, Look, View
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import intent_changed
@@ -40,7 +41,7 @@ class Notes:
     """By the name of the cluster. A Pod can be evicted and gone between two passes."""
 
 
-def cluster_of_job(resource: RayObject) -> Key | None:
+def _cluster_of_job(resource: RayObject) -> Key | None:
     name = resource.status.get("rayClusterName")
     return Key(resource.meta.namespace, name) if name else None
 
@@ -60,7 +61,7 @@ class Observer:
         self._clusters = ray_clusters(manager)
         self._clusters_of = self._clusters.store.index(_namespace_and_owner)
         self._pods_of = ray_pods(manager).store.index(cluster_of)
-        self._jobs_on = ray_jobs(manager).store.index(cluster_of_job)
+        self._jobs_on = ray_jobs(manager).store.index(_cluster_in_use)
         self._notes: dict[Key, Notes] = {}
         ray_pods(manager).store.subscribe(self._note_disruption)
 
@@ -99,7 +100,7 @@ class Observer:
         return heard, poller
 
     def _in_kubernetes(self, resource: RayObject, notes: Notes) -> Observed:
-        key, job = cluster_of_job(resource), self._jobs.get(resource.key)
+        key, job = _cluster_of_job(resource), self._jobs.get(resource.key)
         cluster = self._clusters.get(key) if key else None
         stored = parse_time(resource.status.get("lastDisruptionTime"))
         disruptions = (stored, notes.disruptions.get(key.name) if key else None)
@@ -131,6 +132,13 @@ class Observer:
         if pod and pod.state.disrupted and not was and (cluster := cluster_of(pod)):
             for resource in self._jobs_on[cluster]:
                 self.recall(resource).disruptions = {cluster.name: datetime.now(UTC)}
+
+
+def _cluster_in_use(resource: RayObject) -> Key | None:
+    """A shared cluster gathers finished jobs, which none of its events should wake."""
+    tie = find_tie(resource.status)
+    is_done = resource.status.get("jobDeploymentStatus") in FINISHED and not (tie and tie.status)
+    return None if is_done else _cluster_of_job(resource)
 
 
 def _namespace_and_owner(cluster: RayObject) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """A RayJob's status after a step. No I/O and no clock."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ from raycontroller.runtime.conditions import Condition, render_conditions
 MAX_MESSAGE = 24_000
 """Ray's message for a failed job ends with up to 20,000 characters of its log."""
 
-_THEN = "\nBefore the next attempt: "
+_LAST_WAIT = re.compile(r"\nWaiting until .*\Z")
 _OUTLIVE_AN_ATTEMPT = ("succeeded", "failed", "disrupted", "startTime")
 _BETWEEN_ATTEMPTS = (State.NEW, State.SUSPENDED)
 _IN_AN_ATTEMPT = (State.INITIALIZING, State.WAITING, State.RUNNING)
@@ -40,7 +41,7 @@ class Report:
         if state != seen.state:
             status |= self._on_entry(status)
         cause = self._cause()
-        status["message"] = self._message(status, cause)[:MAX_MESSAGE]
+        status["message"] = self._message(status, cause)
         generation = status["observedGeneration"] = seen.resource.meta.generation
         status["conditions"] = render_conditions(
             self._conditions(status, cause), {"conditions": conditions}, generation, seen.now
@@ -99,7 +100,9 @@ class Report:
         if job:
             times = {name: format_time(moment) for name, moment in job.times.items()}
             return {"jobStatus": job.status, "rayJobInfo": times}
-        return {"jobStatus": "FAILED"} if seen.loss and seen.was_submitted and self.step.counts else {}
+        if seen.loss and seen.was_submitted and (self.step.counts or seen.state in FINISHED):
+            return {"jobStatus": "FAILED" if self.step.counts else "STOPPED"}
+        return {}
 
     def _on_entry(self, status: Manifest) -> Manifest:
         seen, step, spec = self.seen, self.step, self.seen.spec
@@ -121,7 +124,7 @@ class Report:
         return fields
 
     def _cause(self) -> Cause | None:
-        if self.failure and self.step.state not in FINISHED and not self.seen.was_submitted:
+        if self.failure and self.step.state in _IN_AN_ATTEMPT and not self.seen.was_submitted:
             return Cause(self.failure.reason, self.failure.message)
         return waiting_for(self.seen, self.step.state)
 
@@ -129,12 +132,12 @@ class Report:
         seen, state = self.seen, self.step.state
         if state == State.VALIDATION_FAILED:
             return str(seen.invalid)
-        said = self.step.message or str(status.get("message", ""))
+        said = self.step.message or _LAST_WAIT.sub("", status.get("message", ""))
         if not self.step.message and seen.state == State.RUNNING and seen.ray_job:
-            said = seen.ray_job.message or ""
-        if state == State.RETRYING and cause:
-            # Why the attempt failed stays in front.
-            return f"{said.partition(_THEN)[0]}{_THEN}{cause.message}"
+            said = (seen.ray_job.message or "")[:MAX_MESSAGE]
+        if cause and (state == State.RETRYING or (state == State.RUNNING and seen.result)):
+            # How the attempt ended stays in front.
+            return f"{said}\n{cause.message}"
         return cause.message if cause else said
 
     def _conditions(self, status: Manifest, cause: Cause | None) -> Iterator[Condition]:

@@ -14,12 +14,14 @@ def waiting_for(seen: Observed, state: State) -> Cause | None:
     match state:
         case State.NEW:
             return Cause("Starting", "Starting a new attempt")
+        case State.INITIALIZING if seen.state == State.NEW:
+            return Cause("WaitingForCluster", "Waiting for the job's RayCluster")
         case State.INITIALIZING:
             return _for_valid_spec(seen) or _for_cluster(seen) or _for_ray(seen) or _for_submitter(seen)
         case State.WAITING:
             return Cause("WaitingForJobId", "Waiting for you to submit a job and set spec.jobId to its id")
-        case State.RUNNING if seen.result:
-            return None
+        case State.RUNNING if seen.result and seen.submitter:
+            return Cause("WaitingForSubmitter", f"Waiting until the submitter, {seen.submitter.name}, ends")
         case State.RUNNING:
             return _for_ray(seen) or (None if seen.ray_job or seen.was_submitted else _for_submission(seen))
         case State.RETRYING | State.SUSPENDING:
@@ -37,7 +39,7 @@ def _for_cluster(seen: Observed) -> Cause | None:
     if seen.cluster is None:
         if selected := seen.spec.selected_cluster:
             return Cause(CLUSTER_NOT_FOUND, f"Waiting for RayCluster {selected}, which does not exist")
-        return Cause("WaitingForCluster", "Waiting for the job's RayCluster to be created")
+        return Cause("WaitingForCluster", "Waiting for the job's RayCluster")
     if seen.cluster_ready:
         return None
     waiting = f"Waiting for RayCluster {seen.cluster.name}"

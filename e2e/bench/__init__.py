@@ -1,0 +1,1 @@
+"""Benchmarks, each of which can run the same workloads on a peer."""
