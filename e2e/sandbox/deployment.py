@@ -20,21 +20,33 @@ def deploy_operator(sandbox: Sandbox, replicas: int = 2) -> None:
     sandbox.load(image)
 
     progress("Deploying the operator")
-    overlay = sandbox.directory.resolve() / "overlay"
-    overlay.mkdir(exist_ok=True)
-    kustomization = {
-        "resources": [os.path.relpath(CHECKOUT / "config" / "default", overlay)],
-        "images": [{"name": "raycontroller", "newTag": image.name.partition(":")[2]}],
-        "replicas": [{"name": OPERATOR_NAME, "count": replicas}],
-    }
-    (overlay / "kustomization.yaml").write_text(yaml.safe_dump(kustomization))
-    sandbox.kubectl("apply", "-k", overlay)
+    _apply(sandbox, "default", image.name, replicas=[{"name": OPERATOR_NAME, "count": replicas}])
     try:
         deployment = f"deployment/{OPERATOR_NAME}"
         sandbox.kubectl("rollout", "status", deployment, "--namespace", OPERATOR_NAMESPACE, "--timeout=120s")
     except CommandError as error:
         pods = sandbox.kubectl("get", "pods", *OPERATOR_PODS)
         raise SandboxError(f"The operator did not become ready.\n{pods}{operator_logs(sandbox)}") from error
+
+
+def deploy_apiserver(sandbox: Sandbox) -> None:
+    """Roll config/apiserver out, on the image that the operator runs."""
+    system = ("--namespace", OPERATOR_NAMESPACE)
+    image = sandbox.kubectl("get", "deployment", OPERATOR_NAME, *system, "-o", "jsonpath={.spec..image}")
+    _apply(sandbox, "apiserver", image)
+    sandbox.kubectl("rollout", "status", "deployment/kuberay-apiserver", *system, "--timeout=120s")
+
+
+def _apply(sandbox: Sandbox, config: str, image: str, **more: object) -> None:
+    overlay = sandbox.directory.resolve() / "overlay"
+    overlay.mkdir(exist_ok=True)
+    kustomization = {
+        "resources": [os.path.relpath(CHECKOUT / "config" / config, overlay)],
+        "images": [{"name": "raycontroller", "newTag": image.partition(":")[2]}],
+        **more,
+    }
+    (overlay / "kustomization.yaml").write_text(yaml.safe_dump(kustomization))
+    sandbox.kubectl("apply", "-k", overlay)
 
 
 def operator_logs(sandbox: Sandbox, lines: int = 40) -> str:
