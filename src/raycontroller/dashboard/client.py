@@ -21,6 +21,7 @@ TOKEN_RETRY_SECONDS = 10.0
 """How long a token that did not work is kept, since looking for another costs requests to Kubernetes."""
 
 _MAX_REFUSAL = 1000
+_NO_TOKEN = "Ray asks for a token, and the head Pod has none that the operator can read"
 
 
 class Refusal(DashboardError):
@@ -51,6 +52,7 @@ class Dashboard:
         self._wants_token: bool | None = None
         self._token: str | None = None
         self._token_expires = 0.0
+        self._no_token = _NO_TOKEN
         self._session: str | None = None
 
     async def get(
@@ -99,12 +101,19 @@ class Dashboard:
         if not self._wants_token:
             return {}
         if time.monotonic() >= self._token_expires:
-            self._token_expires = time.monotonic() + TOKEN_RETRY_SECONDS
-            self._token = await self._find_token() or self._token
+            await self._look_for_token()
         if not (self._token and re.fullmatch(r"[ -~]+", self._token)):
-            raise DashboardError("Ray asks for a token, and the head Pod has none that the operator can read")
+            raise DashboardError(self._no_token)
         # The API server's proxy keeps the usual header for itself.
         return {"X-Ray-Authorization": f"Bearer {self._token}"}
+
+    async def _look_for_token(self) -> None:
+        try:
+            self._token, self._no_token = await self._find_token() or self._token, _NO_TOKEN
+        except DashboardError as error:
+            self._no_token = str(error)
+        # Only now, or a look that was cancelled would count as one that found nothing.
+        self._token_expires = time.monotonic() + TOKEN_RETRY_SECONDS
 
     async def _ask_mode(self) -> bool:
         """With authentication off, Ray refuses a request that has a token."""

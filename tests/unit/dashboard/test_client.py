@@ -7,9 +7,10 @@ from aiohttp import web
 
 from raycontroller.dashboard.client import Dashboard, Refusal
 from raycontroller.dashboard.jobs import find_job, stop_job
-from raycontroller.dashboard.transport import DashboardError, ThroughApiServer
+from raycontroller.dashboard.transport import DashboardError, Direct, ThroughApiServer
 from raycontroller.kube.connection import Connection
 from raycontroller.kube.credentials import Credentials
+from raycontroller.runtime.background import running
 from tests.fake_ray import dashboard as faults
 
 
@@ -62,6 +63,21 @@ async def test_an_answer_that_ray_would_not_give_is_an_error(ray, dashboard, tex
     ray.fault = faults.answer(200, text)
     with pytest.raises(DashboardError, match="not what Ray would send"):
         await find_job(dashboard, "a")
+
+
+async def test_a_cancelled_look_for_the_token_does_not_hold_up_the_next(ray, head):
+    token, looking = asyncio.Future(), asyncio.Event()
+
+    async def find_token():
+        looking.set()
+        return await asyncio.shield(token)
+
+    async with aclosing(Direct()) as transport:
+        dashboard = Dashboard(head, transport, find_token)
+        async with running(dashboard.session()):
+            await looking.wait()
+        token.set_result("s3cret")
+        assert await dashboard.session() == ray.session
 
 
 async def test_a_redirect_is_not_followed(ray, dashboard):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import http.client
+import itertools
 import json
 import os
 import re
@@ -28,6 +29,7 @@ REFERENCE = re.compile(r"\$(?:\(([A-Za-z_][\w.-]*)\)|\{([A-Za-z_]\w*)\}|([A-Za-z
 MENTION = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 TROUBLE = (OSError, ValueError, KeyError, http.client.HTTPException)
 PATIENCE = 120
+TRIES = 30
 
 
 def permit_path(ticket: str, session: str) -> str:
@@ -52,6 +54,8 @@ class Ray:
     def get(self, path: str) -> Any:
         """None for what Ray does not have."""
         code, text = self.call("GET", path)
+        if code in (401, 403) and path == "/api/version":
+            sys.exit(f"Ray does not accept the submitter's token: {last_line(text)}")
         if code not in (200, 404):
             raise OSError(f"Ray answered {code} {last_line(text)}")
         return json.loads(text or "{}") if code == 200 else None
@@ -124,10 +128,11 @@ class Log(threading.Thread):
 def find_token() -> str:
     given = os.environ.get("RAY_AUTH_TOKEN", "")
     account = "/var/run/secrets/ray.io/serviceaccount/token"
-    usual = account if os.environ.get("RAY_ENABLE_K8S_TOKEN_AUTH") else "~/.ray/auth_token"
-    token = (given or Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or usual).expanduser().read_text()).strip()
-    if not token.isprintable():
-        raise ValueError("the token has a control character")
+    usual = account if os.environ.get("RAY_ENABLE_K8S_TOKEN_AUTH") else "$HOME/.ray/auth_token"
+    file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or os.path.expandvars(usual))
+    token = (given or (file.read_text() if file.is_file() else "")).strip()
+    if not (token and token.isprintable()):
+        sys.exit("Ray asks for a token, and RAY_AUTH_TOKEN holds none.")
     return token
 
 
@@ -179,7 +184,8 @@ def submit(ray: Ray, body: dict[str, Any]) -> None:
     if code == 400:
         sys.exit(f"Ray refused the job: {last_line(text)}")
     if code != 200:
-        raise OSError(f"Ray answered {code} {last_line(text)}")
+        say(f"Ray did not accept the job: {code} {last_line(text)}")
+        raise OSError("the submission failed")
 
 
 def repeat(step: Callable[[], Any], waiting_for: str, patience: float) -> Any:
@@ -201,6 +207,7 @@ def repeat(step: Callable[[], Any], waiting_for: str, patience: float) -> Any:
 
 def main(order: dict[str, Any]) -> int:
     ray, body, path = Ray(order["address"]), with_variables(order["body"]), order["path"]
+    tries = itertools.count(1)
 
     def started() -> list[str]:
         # In this order: a head that restarts in between has lost the permit along with the job.
@@ -208,6 +215,8 @@ def main(order: dict[str, Any]) -> int:
         if ray.get(path) is None:
             if ray.get(permit_path(order["ticket"], session)) is None:
                 return []
+            if next(tries) > TRIES:
+                sys.exit("Ray keeps failing to accept the job.")
             submit(ray, body)
         return [session]
 

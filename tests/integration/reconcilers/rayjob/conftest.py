@@ -79,13 +79,13 @@ class Job:
     async def submitter_pod(self):
         return (await self.pods("job-name", self.name))[0]
 
-    async def run_submitter(self, container):
+    async def run_submitter(self, container, token=None):
         """Runs the real submitter here, against the fake dashboard."""
         program, *parts = (argument.replace("$$", "$") for argument in container["args"][1:])
         order = json.loads("".join(parts)) | {"address": f"{self.ray.ip}:{self.ray.port}"}
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-c", program, json.dumps(order)),
-            env={"RAY_AUTH_TOKEN": self.ray.token or ""},
+            env={"RAY_AUTH_TOKEN": token or self.ray.token or ""},
             stdout=asyncio.subprocess.PIPE,
         )
         self._stack.push_async_callback(_end, process)

@@ -81,6 +81,14 @@ async def test_a_submitter_that_cannot_start_shows_its_cause_and_fails_the_submi
     await job.status("Failed", reason="SubmissionFailed")
 
 
+async def test_a_submitter_whose_token_is_refused_ends_rather_than_waits(job):
+    await job.create(**K8S_JOB)
+    await job.start_cluster()
+    process = await job.run_submitter(await its_container(job), token="wrong")
+    assert await asyncio.wait_for(process.wait(), 20) == 1
+    assert job.ray.jobs.runs == []
+
+
 async def test_an_edit_before_the_cluster_is_ready_replaces_the_waiting_submitter(job, world):
     await job.create(**K8S_JOB, rayClusterSpec=cluster_spec())
     await job.start_cluster()
