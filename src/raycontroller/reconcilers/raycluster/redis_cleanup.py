@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from raycontroller.api import labels
-from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.cluster import STORAGE_NAMESPACE, Cluster
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 
@@ -32,10 +32,17 @@ def may_share_storage(one: Cluster, other: Cluster) -> bool:
         return False
     if one.storage_namespace and other.storage_namespace:
         return one.storage_namespace == other.storage_namespace
-    # One comes from a Secret or the like. It will hardly be the UID that the other defaults to.
-    if any(each.storage_namespace == each.meta.uid for each in (one, other)):
+    # One comes from a Secret or the like. It will hardly be one that was made for the other alone.
+    if any(map(_has_its_own_namespace, (one, other))):
         return False
     return not (one.redis_address and other.redis_address) or one.redis_address == other.redis_address
+
+
+def _has_its_own_namespace(cluster: Cluster) -> bool:
+    """Its UID, or one that its RayService derived from its name."""
+    written = (cluster.head_variable(STORAGE_NAMESPACE) or {}).get("value", "")
+    is_derived = cluster.serves and written.endswith(f")-{cluster.name}")
+    return is_derived or cluster.storage_namespace == cluster.meta.uid
 
 
 def storage_user(cluster: Cluster, others: Iterable[Cluster], heads: Iterable[Pod]) -> str | None:
