@@ -1,9 +1,9 @@
-"""`make demo`: from nothing to a Ray task that ran on a worker, and a finished RayJob."""
+"""`make demo`: from nothing to a Ray task that ran on a worker, a finished RayJob and a served request."""
 
 import os
 import sys
 
-from e2e.namespace import Namespace
+from e2e.namespace import Namespace, wait_until
 from e2e.sandbox.cache import progress
 from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE, deploy_operator
 from e2e.sandbox.images import CHECKOUT
@@ -13,6 +13,7 @@ from e2e.scenarios.jobs import submitter_log
 
 SAMPLE = "config/samples/raycluster.yaml"
 SAMPLE_JOB = "config/samples/rayjob.yaml"
+SAMPLE_SERVICE = "config/samples/rayservice.yaml"
 TASK = """
     import socket, ray
 
@@ -28,22 +29,33 @@ TASK = """
 def run_sample(namespace: Namespace) -> None:
     progress(f"Applying {SAMPLE}, and waiting for Ray")
     namespace.kubectl("apply", "-f", CHECKOUT / SAMPLE)
-    try:
-        namespace.wait_for_cluster("sample", workers=1)
-        print(f"\n{namespace.kubectl('get', 'rayclusters,pods')}", flush=True)
-        progress("Running a Ray task")
-        print(f"\n    {namespace.python('sample', TASK)}")
-    except SandboxError as error:
-        raise SandboxError(f"{error}\n{namespace.diagnosis()}") from error
+    namespace.wait_for_cluster("sample", workers=1)
+    print(f"\n{namespace.kubectl('get', 'rayclusters,pods')}", flush=True)
+    progress("Running a Ray task")
+    print(f"\n    {namespace.python('sample', TASK)}")
 
 
 def run_sample_job(namespace: Namespace) -> None:
     progress(f"Applying {SAMPLE_JOB}, which starts a cluster of its own")
     namespace.kubectl("delete", "-f", CHECKOUT / SAMPLE_JOB, "--ignore-not-found", "--cascade=foreground")
     namespace.kubectl("apply", "-f", CHECKOUT / SAMPLE_JOB)
+    namespace.kubectl("wait", "--for=condition=Complete", "rayjob/sample", "--timeout=240s")
+    print(f"\n{namespace.kubectl('get', 'rayjobs')}\n{submitter_log(namespace, 'sample')}", flush=True)
+
+
+def run_sample_service(namespace: Namespace) -> None:
+    progress(f"Applying {SAMPLE_SERVICE}, and sending it a request")
+    namespace.kubectl("apply", "-f", CHECKOUT / SAMPLE_SERVICE)
+    url = f"http://greeter-serve-svc.{namespace.name}.svc.cluster.local:8000/?name=you"
+    answer = wait_until("the service answers", lambda: namespace.sandbox.fetch(url), timeout=240)
+    print(f"\n{namespace.kubectl('get', 'rayservices')}\n    {answer}", flush=True)
+
+
+def run_samples(namespace: Namespace) -> None:
     try:
-        namespace.kubectl("wait", "--for=condition=Complete", "rayjob/sample", "--timeout=240s")
-        print(f"\n{namespace.kubectl('get', 'rayjobs')}\n{submitter_log(namespace, 'sample')}", flush=True)
+        run_sample(namespace)
+        run_sample_job(namespace)
+        run_sample_service(namespace)
     except SandboxError as error:
         raise SandboxError(f"{error}\n{namespace.diagnosis()}") from error
 
@@ -71,8 +83,7 @@ def main() -> None:
         sandbox.up()
     try:
         deploy_operator(sandbox, replicas=1)
-        run_sample(Namespace(sandbox, "default"))
-        run_sample_job(Namespace(sandbox, "default"))
+        run_samples(Namespace(sandbox, "default"))
     finally:
         print_next_steps(sandbox)
 
