@@ -172,7 +172,8 @@ async def deploy(dashboard: Dashboard, config: Manifest) -> None:
 def _reason(text: str) -> str:
     """Without the parts of the config that Ray quotes, which may be secret."""
     unquoted = re.sub(r" ?\[type=\w+, input_value=.*|For further information visit \S+", "", text)
-    return " ".join(re.sub(r"(?s)^.*Traceback.*\n(?=\S)", "", unquoted.strip()).split())[:1000]
+    without_frames = re.split(r"(?m)^  File .*\n(?: .*\n)*", unquoted)[-1]
+    return " ".join(without_frames.split())[:1000]
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,6 +90,20 @@ def updated_cluster(service: Service, config: Manifest, live: Manifest) -> Manif
     return {"metadata": metadata, "spec": spec}
 
 
+def added_tolerations(old: Manifest, new: Manifest) -> dict[str, list[Manifest]]:
+    """By group, from one cluster spec to the next. Kubernetes lets a Pod gain tolerations, but lose none."""
+
+    def of(spec: Manifest) -> dict[str, list[Manifest]]:
+        groups = {group["groupName"]: group for group in spec.get("workerGroupSpecs", ())}
+        groups[labels.HEAD_GROUP] = spec["headGroupSpec"]
+        return {name: group["template"]["spec"].get("tolerations", []) for name, group in groups.items()}
+
+    before = of(old)
+    return {
+        name: [each for each in after if each not in before.get(name, ())] for name, after in of(new).items()
+    }
+
+
 def _inherited(service: Service, name: str, spec: Manifest) -> Manifest:
     # That annotation would give the cluster a Service with the name of the route's backend.
     withheld = (*_NOT_INHERITED, labels.ENABLE_SERVE_SERVICE) if service.incremental else _NOT_INHERITED

@@ -1,12 +1,15 @@
 """Writes a service's RayClusters, and the label of their heads."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from raycontroller.api import labels
-from raycontroller.informers.collection import Collection
-from raycontroller.kube.errors import AlreadyExists
+from raycontroller.informers.collection import BATCH_IN_FLIGHT
+from raycontroller.kube.errors import AlreadyExists, NotFound
 from raycontroller.kube.objects import Manifest
-from raycontroller.manifests.rayservice.clusters import new_cluster, updated_cluster
+from raycontroller.kube.resources import PODS
+from raycontroller.manifests.rayservice.clusters import added_tolerations, new_cluster, updated_cluster
+from raycontroller.reconcilers.caches import ray_clusters, ray_pods
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
@@ -15,13 +18,16 @@ from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.runtime.children import attempt
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.manager import Manager
+from raycontroller.runtime.tasks import together
 
 
 class ClusterWriter:
     """Every method raises Failure."""
 
-    def __init__(self, clusters: Collection[RayObject], pods: Collection[Pod], recorder: Recorder) -> None:
-        self._clusters, self._pods, self._recorder = clusters, pods, recorder
+    def __init__(self, manager: Manager, recorder: Recorder) -> None:
+        self._client, self._recorder = manager.client, recorder
+        self._clusters, self._pods = ray_clusters(manager), ray_pods(manager)
 
     async def create(self, blueprint: Blueprint, observed: Observed) -> None:
         """The pending cluster, whose name the status holds already."""
@@ -38,6 +44,10 @@ class ClusterWriter:
     async def update(self, blueprint: Blueprint, service: RayObject, member: Member) -> None:
         live = member.resource.manifest
         wanted = updated_cluster(blueprint.service, blueprint.cluster_config, live)
+        added = added_tolerations(live["spec"], wanted["spec"])
+        # The Pods come first, since the cluster's new stamp says that all is done.
+        groups = ((pod, added.get(pod.meta.labels.get(labels.GROUP, ""))) for pod in member.pods)
+        await together((self._tolerate(pod, more) for pod, more in groups if more), at_once=BATCH_IN_FLIGHT)
         with attempt("Update", "RayCluster", member.name):
             await self._clusters.patch(member.resource, _merge_patch(live, wanted))
         self._recorder.normal(
@@ -63,6 +73,13 @@ class ClusterWriter:
             await self._pods.patch(head, {"metadata": {"labels": {labels.SERVE: value}}})
         note = f"Set {labels.SERVE} of Pod {head.name} to {value}"
         self._recorder.normal(service, "UpdatedHeadPodServeLabel", "Update", note)
+
+    async def _tolerate(self, pod: Pod, tolerations: list[Manifest]) -> None:
+        """A Pod that waits for a tainted node would otherwise wait for ever."""
+        with attempt("Update", "Pod", pod.name), suppress(NotFound):
+            present = (await self._client.get(PODS, pod.key))["spec"].get("tolerations", [])
+            if missing := [each for each in tolerations if each not in present]:
+                await self._pods.patch(pod, {"spec": {"tolerations": present + missing}})
 
 
 def _merge_patch(old: Manifest, new: Manifest) -> Manifest:

@@ -22,6 +22,8 @@ class Observed:
     routing: Routing = field(default_factory=Routing)
     stepped_at: datetime | None = None
     """When this process last changed the roles."""
+    pending_name_is_taken: bool = False
+    """Whether any RayCluster has it, ours or not."""
 
     @cached_property
     def roles(self) -> Roles:

@@ -34,7 +34,8 @@ class Observer:
         self.heads = Heads(manager, settings)
         self.link = RayLink(self.heads)
         self._settings, self._traffic = settings, traffic
-        self._clusters_of = ray_clusters(manager).store.index(_owner)
+        self._clusters = ray_clusters(manager)
+        self._clusters_of = self._clusters.store.index(_owner)
         self._pods_of = ray_pods(manager).store.index(_owner)
         self._notes: dict[Key, Notes] = {}
 
@@ -58,7 +59,8 @@ class Observer:
             for cluster in self._clusters_of[resource.meta.namespace, resource.meta.uid]
         }
         routing = self._traffic.observe(resource, members.values())
-        return Observed(resource, members, datetime.now(UTC), routing, notes.stepped_at)
+        is_taken = self._clusters.get(Key(resource.meta.namespace, roles.pending)) is not None
+        return Observed(resource, members, datetime.now(UTC), routing, notes.stepped_at, is_taken)
 
     def _member(self, service: RayObject, cluster: RayObject, *, asked: bool) -> Member:
         poller = self.link.serve(service.key, cluster) if asked and not cluster.deleting else None

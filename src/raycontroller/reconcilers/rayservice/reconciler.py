@@ -11,7 +11,6 @@ from raycontroller.api.resources import RAY_SERVICES
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.informers.names import random_suffix
 from raycontroller.kube.objects import Key, Manifest, format_time
-from raycontroller.reconcilers.caches import ray_clusters, ray_pods
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.rayservice import conditions
 from raycontroller.reconcilers.rayservice.adoption import adoption_stamps
@@ -52,7 +51,7 @@ class RayServiceReconciler:
         self.traffic = Traffic(manager, self._recorder)
         self.observer = Observer(manager, settings, self.traffic)
         self._observe, self._link = self.observer.observe, self.observer.link
-        self._writer = ClusterWriter(ray_clusters(manager), ray_pods(manager), self._recorder)
+        self._writer = ClusterWriter(manager, self._recorder)
         self._sender = Sender(self._link, self._writer, self._recorder)
 
     async def reconcile(self, key: Key) -> Result:

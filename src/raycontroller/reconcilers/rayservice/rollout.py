@@ -51,7 +51,7 @@ def next_step(blueprint: Blueprint, observed: Observed, fresh_name: str) -> Step
     if not wants_new_cluster(blueprint, observed):
         return Step(Roles(name, split=Split(moved_at=roles.split.moved_at)))
     is_reserved = re.fullmatch(rf"{observed.resource.name}-[a-z0-9]{{5}}", roles.pending)
-    may_create = is_reserved and roles.pending not in observed.members
+    may_create = is_reserved and not observed.pending_name_is_taken
     return Step(Roles(name, roles.pending if may_create else fresh_name), "it does not exist yet")
 
 
