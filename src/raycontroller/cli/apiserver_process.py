@@ -23,6 +23,8 @@ log = structlog.get_logger(logger_name="setup")
 def run(kubeconfig: Path | None, options: Mapping[str, Any]) -> int:
     """Returns the exit code."""
     gc.freeze()
+    # Decoding a long list makes objects by the hundred thousand, and none of them is in a cycle.
+    gc.set_threshold(20_000)
     try:
         uvloop.run(_serve(Credentials(kubeconfig), Options(**options)))
     except (StartupError, KubeError) as error:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from raycontroller.api.gates import Gate
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
@@ -24,11 +24,20 @@ from raycontroller.apiserver.wire.message import Empty, Message
 from raycontroller.apiserver.wire.resources import Cluster, Clusters, Job, Jobs, Paging, RayResource
 from raycontroller.apiserver.wire.templates import ComputeTemplate
 from raycontroller.kube.client import Scope
-from raycontroller.kube.objects import Manifest, key_of
+from raycontroller.kube.objects import Key, Manifest, key_of
 from raycontroller.kube.resources import Resource
 
 # Which gates are on is the operator's business, and it says so in the status.
 ALL_GATES = frozenset(Gate)
+
+
+class View(NamedTuple):
+    """All that is kept of an object while Events are awaited. Many whole lists would not fit in memory."""
+
+    key: Key
+    uid: str
+    reply: Manifest
+    serve_service: Manifest
 
 
 @dataclass(frozen=True)
@@ -72,8 +81,12 @@ class Kind:
         """Those that do not depend on what the objects say, and can be asked for beside them."""
         return Events()
 
-    async def replies(self, call: Call, stored: Sequence[Manifest], events: Events) -> list[Manifest]:
-        return [self.reply(each) for each in stored]
+    def view(self, stored: Manifest) -> View:
+        serve_service = stored.get("spec", {}).get("serveService", {})
+        return View(key_of(stored), stored["metadata"]["uid"], self.reply(stored), serve_service)
+
+    async def replies(self, call: Call, views: Sequence[View], events: Events) -> list[Manifest]:
+        return [view.reply for view in views]
 
     async def _create(self, call: Call, given: RayResource) -> Manifest:
         templates = await self.templates(call, given)
@@ -83,15 +96,17 @@ class Kind:
 
     async def _get(self, call: Call, _: None) -> Manifest:
         stored, events = await asyncio.gather(self.stored(call), self.events(call))
-        return (await self.replies(call, [stored], events))[0]
+        return (await self.replies(call, [self.view(stored)], events))[0]
 
     async def _list(self, call: Call, paging: Paging) -> Manifest:
-        query = sparse({"limit": paging.limit and str(paging.limit), "continue": paging.token})
-        request = Scope(self.resource, call.namespace, MANAGED).request(query)
-        page, events = await asyncio.gather(call.client.send(request), self.events(call))
+        (views, token), events = await asyncio.gather(self._page(call, paging), self.events(call))
         # KubeRay's Python client needs the list even when it is empty.
-        items = {f"{self.noun}s": await self.replies(call, page["items"], events)}
-        return items | sparse({self.next_page: page["metadata"].get("continue")})
+        return {f"{self.noun}s": await self.replies(call, views, events)} | sparse({self.next_page: token})
+
+    async def _page(self, call: Call, paging: Paging) -> tuple[list[View], str | None]:
+        query = sparse({"limit": paging.limit and str(paging.limit), "continue": paging.token})
+        page = await call.client.send(Scope(self.resource, call.namespace, MANAGED).request(query))
+        return list(map(self.view, page["items"])), page["metadata"].get("continue")
 
     async def _delete(self, call: Call, _: None) -> Manifest:
         await call.client.delete(self.resource, call.key, (await self.stored(call))["metadata"]["uid"])
@@ -102,11 +117,10 @@ class _Clusters(Kind):
     async def events(self, call: Call) -> Events:
         return await Events().load(call, self.resource.kind, call.path.get("name"))
 
-    async def replies(self, call: Call, stored: Sequence[Manifest], events: Events) -> list[Manifest]:
-        found = (events.about(self.resource.kind, key_of(each), each["metadata"]["uid"]) for each in stored)
+    async def replies(self, call: Call, views: Sequence[View], events: Events) -> list[Manifest]:
         return [
-            self.reply(each) | sparse({"events": in_order(own)})
-            for each, own in zip(stored, found, strict=True)
+            view.reply | sparse({"events": in_order(events.about(self.resource.kind, view.key, view.uid))})
+            for view in views
         ]
 
 

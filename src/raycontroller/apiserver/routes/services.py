@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
 from raycontroller.apiserver.call import Call, Operation
-from raycontroller.apiserver.routes.resources import ALL_GATES, Kind
+from raycontroller.apiserver.routes.resources import ALL_GATES, Kind, View
 from raycontroller.apiserver.routes.surroundings import Events, find_addresses, in_order
 from raycontroller.apiserver.translate.fields import sparse
 from raycontroller.apiserver.translate.services import (
@@ -14,12 +14,11 @@ from raycontroller.apiserver.translate.services import (
     ray_service,
     replaced,
     service_reply,
-    shown_status,
     validate_service,
 )
 from raycontroller.apiserver.wire.services import Service, ServicePaging, ServicePatch, Services
 from raycontroller.kube.errors import Conflict
-from raycontroller.kube.objects import Key, Manifest, key_of
+from raycontroller.kube.objects import Key, Manifest
 
 _MAX_CONFLICTS = 20
 
@@ -30,18 +29,18 @@ class _Services(Kind):
         # A list takes those of the services' clusters in the same request.
         return await Events().load(call, self.resource.kind if name else None, name)
 
-    async def replies(self, call: Call, stored: Sequence[Manifest], events: Events) -> list[Manifest]:
-        clusters = [name for each in stored if (name := shown_status(each).get("rayClusterName"))]
+    async def replies(self, call: Call, views: Sequence[View], events: Events) -> list[Manifest]:
+        clusters = [name for view in views if (name := view.reply["rayServiceStatus"].get("rayClusterName"))]
         addresses: dict[Key, str] = {}
         if clusters:
-            finding = find_addresses(call, load_balancers=any(map(_has_load_balancer, stored)))
+            finding = find_addresses(call, load_balancers=any(map(_has_load_balancer, views)))
             if "name" in call.path:
                 addresses, _ = await asyncio.gather(
                     finding, events.load(call, RAY_CLUSTERS.kind, clusters[0])
                 )
             else:
                 addresses = await finding
-        return [_reply(each, events, addresses) for each in stored]
+        return [_reply(view, events, addresses) for view in views]
 
 
 SERVICES = _Services(
@@ -57,12 +56,12 @@ SERVICES = _Services(
 )
 
 
-def _reply(stored: Manifest, events: Events, addresses: Mapping[Key, str]) -> Manifest:
-    reply, key = service_reply(stored), key_of(stored)
+def _reply(view: View, events: Events, addresses: Mapping[Key, str]) -> Manifest:
+    reply, key = view.reply, view.key
     status = reply["rayServiceStatus"]
     cluster = status.get("rayClusterName", "")
-    own = events.about(RAY_SERVICES.kind, key, stored["metadata"]["uid"])
-    serve = _serve_service(stored).get("metadata", {}).get("name") or f"{key.name}-serve-svc"
+    own = events.about(RAY_SERVICES.kind, key, view.uid)
+    serve = view.serve_service.get("metadata", {}).get("name") or f"{key.name}-serve-svc"
     ways_in = (
         addresses.get(Key(key.namespace, name))
         for name in (serve, f"{key.name}-head-svc", f"{cluster}-head-svc")
@@ -76,13 +75,9 @@ def _reply(stored: Manifest, events: Events, addresses: Mapping[Key, str]) -> Ma
     return reply
 
 
-def _serve_service(stored: Manifest) -> Manifest:
-    return stored.get("spec", {}).get("serveService") or {}
-
-
-def _has_load_balancer(stored: Manifest) -> bool:
-    head = stored.get("spec", {}).get("rayClusterConfig", {}).get("headGroupSpec", {})
-    return "LoadBalancer" in (head.get("serviceType"), _serve_service(stored).get("spec", {}).get("type"))
+def _has_load_balancer(view: View) -> bool:
+    head = view.reply.get("clusterSpec", {}).get("headGroupSpec", {})
+    return "LoadBalancer" in (head.get("serviceType"), view.serve_service.get("spec", {}).get("type"))
 
 
 async def _change(call: Call, change: Callable[[Manifest], Manifest]) -> Manifest:
@@ -99,7 +94,7 @@ async def _change(call: Call, change: Callable[[Manifest], Manifest]) -> Manifes
             if conflicts == _MAX_CONFLICTS:
                 raise
             await asyncio.sleep(random.uniform(0, 0.01 * conflicts))
-    return (await SERVICES.replies(call, [stored], await SERVICES.events(call)))[0]
+    return (await SERVICES.replies(call, [SERVICES.view(stored)], await SERVICES.events(call)))[0]
 
 
 async def _put(call: Call, given: Service) -> Manifest:

@@ -59,13 +59,6 @@ def patched(stored: Manifest, patch: ServicePatch, warn: Callable[[str], None]) 
     return _updated(stored, spec, {})
 
 
-def shown_status(stored: Manifest) -> Manifest:
-    """That of the cluster that serves. Until there is one, the pending one tells why."""
-    status = stored.get("status", {})
-    active: Manifest = status.get("activeServiceStatus", {})
-    return active if active.get("rayClusterName") else status.get("pendingServiceStatus", {})
-
-
 def service_reply(stored: Manifest) -> Manifest:
     spec = stored.get("spec", {})
     text = spec.get("serveConfigV2", "")
@@ -78,7 +71,7 @@ def service_reply(stored: Manifest) -> Manifest:
             "generation": str(stored["metadata"]["generation"]),
             "deleteAt": stored["metadata"].get("deletionTimestamp"),
         }
-    ) | {"rayServiceStatus": _status_reply(shown_status(stored))}
+    ) | {"rayServiceStatus": _status_reply(_shown_status(stored))}
 
 
 def _spec(given: Service, templates: Mapping[str, ComputeTemplate]) -> Manifest:
@@ -117,6 +110,13 @@ def _resized(cluster: Manifest, patch: ServicePatch, warn: Callable[[str], None]
     for name in sorted(sizes.keys() - {group["groupName"] for group in groups}):
         warn(f'skipped the unknown worker group "{name}"')
     return [group | sizes.get(group["groupName"], {}) for group in groups]
+
+
+def _shown_status(stored: Manifest) -> Manifest:
+    """That of the cluster that serves. Until there is one, the pending one tells why."""
+    status = stored.get("status", {})
+    active: Manifest = status.get("activeServiceStatus", {})
+    return active if active.get("rayClusterName") else status.get("pendingServiceStatus", {})
 
 
 def _status_reply(status: Manifest) -> Manifest:
