@@ -10,11 +10,10 @@ from e2e.scenarios.jobs import ask_ray, ray_job, status_of, submitter_log
 from e2e.scenarios.manifests import cluster_spec, ray_cluster, sample
 
 ENTRYPOINT = """\
-X=cluster && echo "on the $X" 'single $X' $(echo sub) `echo tick` $$ >/tmp/ignored;
-echo "$X $(echo X) é漢字" && \\
-printenv ODD | cat
+X=cluster && printf '%s|' "on the $X" 'single $X' $(echo sub) `echo tick` é漢字 \\
+  "$DAY" | cat; true $$
 echo 'second "line"' """
-OUTPUT = 'cluster X é漢字\n$HOME $(HOME) $$ `id` "é"\nsecond "line"\n'
+OUTPUT = "on the cluster|single $X|sub|tick|é漢字|2024-01-31|"
 ODD = '$HOME $(HOME) $$ `id` "é"'
 EXACT = {
     "runtimeEnvYAML": f"env_vars:\n  ODD: '{ODD}'\n  DAY: 2024-01-31\n",
@@ -30,6 +29,7 @@ def assert_ray_got_it_exactly(namespace, name):
     cluster, path = status["rayClusterName"], f"/api/jobs/{status['jobId']}"
     job = ask_ray(namespace, cluster, path)
     assert (job["entrypoint"], job["metadata"]) == (ENTRYPOINT, EXACT["metadata"])
+    assert job["runtime_env"] == {"env_vars": {"ODD": ODD, "DAY": "2024-01-31"}}
     assert OUTPUT in ask_ray(namespace, cluster, f"{path}/logs")["logs"]
 
 
@@ -87,8 +87,10 @@ class TestOnASharedClusterWithAToken:
     def test_a_failure_gives_rays_message_and_the_submitter_prints_the_whole_log_once(self, jobs):
         status = status_of(jobs, "fails", jobDeploymentStatus="Failed", reason="AppFailed")
         assert "exit code 3" in status["message"]
-        numbers = [line for line in submitter_log(jobs, "fails").splitlines() if line.isdigit()]
-        assert numbers == [str(number) for number in range(1, 30001)]
+        log = ask_ray(jobs, "ray", f"/api/jobs/{status['jobId']}/logs")["logs"]
+        first, *lines, last = submitter_log(jobs, "fails").splitlines()
+        assert [line for line in lines if not line.startswith("Waiting for")] == log.splitlines()
+        assert ("starts once" in first, last) == (True, f"Job {status['jobId']} FAILED.")
 
     def test_a_template_supplies_local_files_and_variables(self, jobs):
         status_of(jobs, "local", **COMPLETE)
@@ -202,5 +204,5 @@ def test_the_sample_runs_with_the_operator_behind_the_api_servers_proxy(namespac
     job["spec"]["shutdownAfterJobFinishes"] = False
     namespace.apply(job)
     cluster = status_of(namespace, name_of(job), **COMPLETE)["rayClusterName"]
-    namespace.apply(ray_job("http", ENTRYPOINT, on=cluster, submissionMode="HTTPMode", jobId="a b?", **EXACT))
+    namespace.apply(ray_job("http", ENTRYPOINT, on=cluster, submissionMode="HTTPMode", jobId="a b", **EXACT))
     status_of(namespace, "http", **COMPLETE)

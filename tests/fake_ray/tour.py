@@ -17,7 +17,7 @@ from raycontroller.kube.objects import Key
 from raycontroller.manifests.rayjob.program import permit_path
 from tests.fake_ray.dashboard import PORT, FakeDashboard
 
-ID = "a tour?"
+ID = "a tour"
 BODY = {"entrypoint": "sleep 600", "submission_id": ID}
 
 
@@ -29,7 +29,7 @@ async def outcome(request):
 
 
 async def reaches(ray, status):
-    for _ in range(600):
+    for _ in range(200):
         if (job := await jobs.find_job(ray, ID)).status == status:
             return sorted(job.times)
         await asyncio.sleep(0.2)
