@@ -22,6 +22,7 @@ INVALID = [
     ("entrypointResources", {"entrypointResources": '{"TPU": "4"}'}),
     ("entrypointNumGpus", {"entrypointNumGpus": -1}),
     ("jobId", {"jobId": "../version"}),
+    ("jobId", {"jobId": "why?"}),
     ("jobId", {"jobId": "é" * 101}),
     ("rayClusterSpec", {"rayClusterSpec": None}),
     (

@@ -24,7 +24,6 @@ from raycontroller.kube.objects import Manifest
 
 # With a random suffix, it is still a valid name for a RayCluster.
 MAX_NAME_LENGTH = 47
-# Ray puts the id into a file name.
 MAX_JOB_ID_BYTES = 200
 
 _RESOURCES = TypeAdapter(dict[str, float])
@@ -114,8 +113,9 @@ def _check_steering(spec: RayJobSpec) -> Problems:
 
 
 def check_job_id(job_id: str) -> Iterator[str]:
-    if "/" in job_id or job_id in (".", "..") or not job_id.isprintable():
-        yield "must be usable as a file name: no '/', no control character, not '.' or '..'"
+    # Ray puts it into a file name, and unquoted into the URL that stops the job.
+    if set(job_id) & set("/?#%") or job_id in (".", "..") or not job_id.isprintable():
+        yield "must be usable as a file name and in a URL: none of / ? # %, no control character, not . or .."
     elif len(job_id.encode()) > MAX_JOB_ID_BYTES:
         yield f"is too long; use at most {MAX_JOB_ID_BYTES} bytes"
 

@@ -98,10 +98,10 @@ async def test_interactive_mode_waits_for_an_id_and_can_be_suspended_meanwhile(j
     await job.set("suspend", False)
     await job.start_cluster()
     await job.status("Waiting")
-    await job.set("jobId", "my job?")
+    await job.set("jobId", "my job")
     await job.status("Running", says="Waiting for Ray to have job my job")
-    job.ray.jobs.start("my job?")
-    job.ray.jobs.end("my job?", "STOPPED")
+    job.ray.jobs.start("my job")
+    job.ray.jobs.end("my job", "STOPPED")
     await job.status("Complete", jobStatus="STOPPED", succeeded=0)
 
 
