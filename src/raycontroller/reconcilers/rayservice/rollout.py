@@ -52,7 +52,9 @@ def next_step(blueprint: Blueprint, observed: Observed, fresh_name: str) -> Step
         return Step(Roles(name, split=Split(moved_at=roles.split.moved_at)))
     is_reserved = re.fullmatch(rf"{observed.resource.name}-[a-z0-9]{{5}}", roles.pending)
     may_create = is_reserved and not observed.pending_name_is_taken
-    return Step(Roles(name, roles.pending if may_create else fresh_name), "it does not exist yet")
+    abandonment = reason_to_abandon(blueprint, observed, None) if active and may_create else None
+    roles = Roles(name, roles.pending if may_create else fresh_name)
+    return Step(roles, "it does not exist yet", abandonment=abandonment)
 
 
 def _bring_in(blueprint: Blueprint, observed: Observed, pending: Member) -> Step:

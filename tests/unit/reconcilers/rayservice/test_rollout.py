@@ -9,6 +9,7 @@ from raycontroller.api.rayservice import ClusterUpgradeOptions
 from raycontroller.dashboard.transport import DashboardError
 from raycontroller.kube.objects import format_time
 from raycontroller.reconcilers.rayservice.metrics import GAUGES
+from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.retirement import Retirement, retirement_of
 from raycontroller.reconcilers.rayservice.roles import Roles
 from raycontroller.reconcilers.rayservice.rollout import next_step
@@ -102,6 +103,13 @@ def test_the_deadline_drops_only_a_cluster_known_never_to_have_served_its_config
 ):
     outcome = upgrading({"ray": {"building": True}, **pending}, progressDeadlineSeconds=60, at=seconds)
     assert bool(outcome.abandonment) == is_dropped
+
+
+def test_an_upgrade_whose_cluster_cannot_be_created_can_be_aborted():
+    service = resource("2.61.1", annotations={labels.ABORT: NEW})
+    reserved = replace(service, status=Roles(OLD, NEW).fields(incremental=False))
+    outcome = next_step(blueprint(service), Observed(reserved, {OLD: ACTIVE}, START), FRESH)
+    assert outcome.abandonment.reason == "UpgradeAborted"
 
 
 def test_the_first_cluster_is_neither_held_nor_dropped():
