@@ -76,4 +76,6 @@ def serve_service(cluster: Cluster) -> Manifest | None:
 
 
 def serve_ports(cluster: Cluster) -> list[Manifest]:
-    return [port for port in ports.head_ports(cluster.head) if port["name"].partition("-")[0] == ports.SERVE]
+    """Not marked as plain TCP, which a gateway would refuse to route requests to."""
+    named = (port for port in ports.head_ports(cluster.head) if port["name"].partition("-")[0] == ports.SERVE)
+    return [{key: value for key, value in port.items() if key != "appProtocol"} for port in named]

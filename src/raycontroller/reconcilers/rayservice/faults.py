@@ -44,7 +44,7 @@ def stalls(blueprint: Blueprint, observed: Observed) -> Iterator[Cause]:
             message = f"Cannot send the Serve config to RayCluster {member.name}: {attempt.error}"
             yield Cause("FailedToUpdateServeApplications", message)
 
-    if active and (fault := observed.routing.gateway_fault):
+    if active and (fault := observed.routing.refusal):
         yield Cause("GatewayNotReady", fault)
     if active is None or blueprint.fits(active.resource):
         return

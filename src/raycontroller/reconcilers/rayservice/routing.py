@@ -1,6 +1,6 @@
 """What the caches show of the way to a service's Pods: Services, their endpoints and the Gateway."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,26 +38,35 @@ class Routing:
         return is_backend or any(selected_cluster(service) == cluster for service in self.services)
 
     @property
-    def gateway_fault(self) -> str | None:
-        gateway = self.gateway
-        fault = gateway and _fault(gateway, gateway.manifest.get("status", {}), "Accepted", "Programmed")
-        return f"Gateway {gateway.name} {fault}" if gateway and fault else None
+    def refusal(self) -> str | None:
+        """What the gateway's controller has not accepted. A route that is yet to be looked at is no fault."""
+        for subject, condition in self._conditions():
+            if condition.get("status") == "False" or (subject is self.gateway and not _holds(condition)):
+                return _describe(subject, condition)
+        return None
 
     def why_not_following(self, roles: Roles) -> str | None:
         """What keeps the Gateway from dividing traffic as `roles` say."""
         if self.gateway is None or self.route is None:
             return "the Gateway or its HTTPRoute does not exist"
-        if fault := self.gateway_fault:
-            return fault
-        parents = self.route.manifest.get("status", {}).get("parents") or ()
-        ours: Manifest = next(
-            (each for each in parents if each["parentRef"]["name"] == self.gateway.name), {}
-        )
-        if fault := _fault(self.route, ours, "Accepted", "ResolvedRefs"):
-            return f"HTTPRoute {self.route.name} {fault}"
+        for subject, condition in self._conditions():
+            if not _holds(condition):
+                return _describe(subject, condition)
+            if condition.get("observedGeneration", subject.meta.generation) < subject.meta.generation:
+                return f"{subject.name} has changes that its controller has not seen yet"
         if roles.upgrading and self._weights().get(serve_service_name(roles.pending)) != roles.split.traffic:
-            return f"HTTPRoute {self.route.name} does not have the latest weights"
+            return f"{self.route.name} does not have the latest weights"
         return None
+
+    def _conditions(self) -> Iterator[tuple[Child, Manifest]]:
+        """Those that must be true."""
+        gateway, route = self.gateway, self.route
+        if gateway:
+            yield from _named(gateway, gateway.manifest.get("status", {}), "Accepted", "Programmed")
+        if gateway and route:
+            parents = route.manifest.get("status", {}).get("parents") or ()
+            ours: Manifest = next((each for each in parents if each["parentRef"]["name"] == gateway.name), {})
+            yield from _named(route, ours, "Accepted", "ResolvedRefs")
 
     def _weights(self) -> dict[str, int]:
         rules = self.route.manifest["spec"].get("rules", ()) if self.route else ()
@@ -74,12 +83,14 @@ def takes_requests(service: Child) -> bool:
     return labels.SERVE in service.meta.labels
 
 
-def _fault(subject: Child, status: Manifest, *types: str) -> str | None:
-    conditions = {each["type"]: each for each in status.get("conditions", ())}
-    for type_ in types:
-        condition = conditions.get(type_, {})
-        if condition.get("status") != "True":
-            return f"is not {type_}: {condition.get('message', '')}".removesuffix(": ")
-        if condition.get("observedGeneration", subject.meta.generation) < subject.meta.generation:
-            return "has changes that its controller has not seen yet"
-    return None
+def _named(subject: Child, status: Manifest, *types: str) -> list[tuple[Child, Manifest]]:
+    stated = {each["type"]: each for each in status.get("conditions", ())}
+    return [(subject, stated.get(type_, {"type": type_})) for type_ in types]
+
+
+def _holds(condition: Manifest) -> bool:
+    return condition.get("status") == "True"
+
+
+def _describe(subject: Child, condition: Manifest) -> str:
+    return f"{subject.name} is not {condition['type']}: {condition.get('message', '')}".removesuffix(": ")

@@ -35,7 +35,8 @@ class Gateway:
     """Accepts whatever it is given, while it `works`, and notes each state of the upgrade."""
 
     def __init__(self, world):
-        self._world, self.works, self._seen = world, True, []
+        self._world, self._seen = world, []
+        self.works = self.resolves = True
         self._services = Collection(world.client, RAY_SERVICES, RayObject, namespaces=[world.namespace])
         self._services.store.subscribe(lambda change: self._seen.append(Roles.of(change.sides()[-1].status)))
 
@@ -76,13 +77,13 @@ class Gateway:
 
     def _conditions(self, found, *types):
         common = {
-            "status": str(self.works),
             "reason": "Tested",
             "message": "as the test says",
             "observedGeneration": found["metadata"]["generation"],
             "lastTransitionTime": "2026-01-01T00:00:00Z",
         }
-        return {"conditions": [{"type": each, **common} for each in types]}
+        truth = {each: self.works and (self.resolves or each != "ResolvedRefs") for each in types}
+        return {"conditions": [{"type": each, "status": str(truth[each]), **common} for each in types]}
 
     async def _report(self, resource, found, status):
         if found.get("status") != status:
@@ -192,7 +193,10 @@ async def test_a_change_of_strategy_swaps_the_way_in_only_when_the_new_one_works
     await demo.set("/spec/upgradeStrategy", incremental())
     await demo.says("Stalled", "is not Accepted: as the test says")
     await demo.serves_from(name)
-    gateway.works = True
+    gateway.works, gateway.resolves = True, False
+    await demo.says("Stalled", f"{ROUTE} is not ResolvedRefs")
+    await demo.serves_from(name)
+    gateway.resolves = True
     await world.gone(SERVICES, "demo-serve-svc")
 
     await demo.set("/spec/upgradeStrategy", {"type": "NewCluster"})

@@ -135,6 +135,7 @@ def front(build=services.serve_service, *, ports=(), head=(), **spec):
 def test_the_serve_service_offers_the_head_s_serve_ports(ports, written, offered):
     spec = front(ports=ports, serveService={"spec": {"ports": written}})["spec"]
     assert {port["name"]: port["port"] for port in spec["ports"]} == offered
+    assert "appProtocol" not in str(spec)
 
 
 def test_a_template_shapes_the_serve_service_but_not_whom_it_selects():
