@@ -24,10 +24,7 @@ from raycontroller.settings import DNS_LABEL
 
 def routes(callers: Callers) -> list[web.RouteDef]:
     return [
-        # aiohttp's own pattern for a variable has no room for braces, which a job's id may have.
-        web.route(
-            operation.method, prefix + operation.path.replace("}", ":[^/]+}"), _handler(operation, callers)
-        )
+        web.route(operation.method, prefix + operation.path, _handler(operation, callers))
         for prefix in PREFIXES
         for group in OPERATIONS.values()
         for operation in group

@@ -67,8 +67,8 @@ async def test_a_job_is_submitted_read_stopped_and_deleted_on_token_protected_ra
 
 
 async def test_an_id_reaches_ray_as_text(submitter, ray):
-    (await submitter("POST", JOBS, {"entrypoint": "a", "submissionId": "é ?#%2F"})).ok()
-    assert (await submitter("GET", f"{JOBS}/%C3%A9%20%3F%23%252F")).ok()["submissionId"] == "é ?#%2F"
+    (await submitter("POST", JOBS, {"entrypoint": "a", "submissionId": "é a+&;"})).ok()
+    assert (await submitter("GET", f"{JOBS}/%C3%A9%20a%2B%26%3B")).ok()["submissionId"] == "é a+&;"
 
 
 @pytest.mark.parametrize("lacking", [*RIGHTS, None])
@@ -97,6 +97,7 @@ async def test_a_bad_submission_is_400_and_a_broken_dashboard_503(submitter, ray
     for field, value in (
         ("runtimeEnv", "- a"),
         ("submissionId", "a/b"),
+        ("submissionId", "{a}"),
         ("entrypointResources", {"TPU": "many"}),
     ):
         reply = await submitter("POST", JOBS, {"entrypoint": "a", field: value})

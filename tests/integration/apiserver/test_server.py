@@ -199,7 +199,7 @@ async def test_the_process_takes_kuberays_flags_logs_no_secret_and_stops_despite
             assert b" 400 " in await reader.readline()
         series = 'requests_total{code="200",method="POST",route="/apis/v1/namespaces/{namespace}/jobs"} 1.0'
         assert f"kuberay_apiserver_{series}" in (await caller("GET", "/metrics")).ok()
-        async with caller.open("GET", f"{RAY_CLUSTERS.path(api.namespace)}?watch=true"):
+        async with caller.open("GET", f"{RAY_CLUSTERS.path(api.namespace)}?watch=true&resourceVersion=0"):
             await asyncio.to_thread(process.stop, signal.SIGTERM)
     finally:
         process.stop()

@@ -18,7 +18,7 @@ from raycontroller.api.validation import InvalidSpec, parse_cluster
 from raycontroller.api.validation.job import check_job_id
 from raycontroller.api.validation.names import is_subdomain
 from raycontroller.apiserver.call import Call, Operation
-from raycontroller.apiserver.errors import Code, Failure, from_kubernetes, invalid
+from raycontroller.apiserver.errors import Code, Failure, invalid
 from raycontroller.apiserver.limits import MAX_RAY_ANSWER_BYTES
 from raycontroller.apiserver.routes.resources import ALL_GATES, CLUSTERS
 from raycontroller.apiserver.translate.fields import sparse
@@ -33,6 +33,7 @@ from raycontroller.apiserver.wire.submissions import (
 from raycontroller.dashboard.client import WRITE_TIMEOUT, Dashboard, Refusal
 from raycontroller.dashboard.jobs import job_path, stop_job, submit_job
 from raycontroller.dashboard.transport import DashboardError, Head, ThroughApiServer
+from raycontroller.kube.client import Client
 from raycontroller.kube.errors import ApiError
 from raycontroller.kube.objects import Key, Manifest, Meta
 from raycontroller.kube.resources import PODS
@@ -137,12 +138,17 @@ async def _connect(call: Call) -> Dashboard:
         cluster = Cluster(meta, parse_cluster(stored, ALL_GATES), Settings())
     except InvalidSpec as error:
         raise Failure(Code.NOT_READY, f"the cluster {call.key} is invalid: {error}") from None
-    if cluster.spec.auth_options.enable_k8s_token_auth:
-        # Whoever runs code on the cluster could keep the caller's Kubernetes token.
-        raise Failure(Code.NOT_READY, f"the cluster {call.key} has enableK8sTokenAuth; call Ray directly")
     service = f"{cluster.head_service_name}:{cluster.dashboard_port}"
     head = Head(key, pod["metadata"]["uid"], "", cluster.dashboard_target_port, service)
-    return Dashboard(head, ThroughApiServer(call.client), partial(find_token, call.client, head))
+    return Dashboard(head, ThroughApiServer(call.client), partial(_read_token, call.client, head))
+
+
+async def _read_token(client: Client, head: Head) -> str | None:
+    """Lets Kubernetes' own refusal through, which names the right that the caller lacks."""
+    try:
+        return await find_token(client, head)
+    except DashboardError as error:
+        raise error.__cause__ or error from None
 
 
 def _failure(call: Call, error: DashboardError) -> Failure:
@@ -157,8 +163,8 @@ def _failure(call: Call, error: DashboardError) -> Failure:
         if error.code == 400 or "status code 400" in error.text:
             causes = _CAUSE.findall(error.text) or [error.text]
             return Failure(Code.INVALID, f"Ray refuses the request: {causes[-1][:1000]}")
-    if isinstance(cause := error.__cause__, ApiError) and cause.code in (401, 403):
-        return from_kubernetes(cause)
+    if isinstance(error.__cause__, ApiError) and error.__cause__.code == 403:
+        return Failure(Code.FORBIDDEN, "reaching Ray takes the right to use pods/proxy or services/proxy")
     return Failure(Code.UNAVAILABLE, str(error))
 
 
