@@ -110,14 +110,14 @@ def _check_steering(spec: RayJobSpec) -> Problems:
         if seconds is not None and not 0 < seconds <= MAX_INT32:
             yield Problem(field, f"must be from 1 to {MAX_INT32}; remove it to have no deadline")
     yield from (Problem("jobId", message) for message in check_job_id(spec.job_id))
-    # Ray's head puts the id into a URL of its own without quoting it.
-    if set(spec.job_id) & set("?#%"):
-        yield Problem("jobId", "must not hold ?, # or %, since Ray could not stop such a job")
 
 
 def check_job_id(job_id: str) -> Iterator[str]:
     if "/" in job_id or job_id in (".", "..") or not job_id.isprintable():
         yield "must be usable as a file name: no '/', no control character, not '.' or '..'"
+    elif set(job_id) & set("?#%"):
+        # Ray's head puts the id into a URL of its own without quoting it.
+        yield "must not hold ?, # or %, since Ray could not stop such a job"
     elif len(job_id.encode()) > MAX_JOB_ID_BYTES:
         yield f"is too long; use at most {MAX_JOB_ID_BYTES} bytes"
 
