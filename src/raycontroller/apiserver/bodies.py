@@ -11,6 +11,7 @@ from aiohttp.http import HttpProcessingError
 
 from raycontroller.apiserver.errors import Code, Failure, invalid
 from raycontroller.apiserver.limits import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES, UNVERIFIED_BYTES
+from raycontroller.apiserver.options import Options
 from raycontroller.kube.client import Client
 
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
@@ -20,14 +21,16 @@ def too_large(what: str = "the body", limit: int = MAX_BODY_BYTES) -> Failure:
     return Failure(Code.TOO_LARGE, f"{what} is larger than {limit // 2**20} MiB")
 
 
-async def read_body(request: web.Request, caller: Client, timeout: float) -> bytes:
+async def read_body(request: web.Request, caller: Client, options: Options) -> bytes:
     if not request.body_exists:
         return b""
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise too_large()
     if request.content_length is None or request.content_length > UNVERIFIED_BYTES:
         # Any valid token may ask this. A stranger gets neither our memory nor our time.
-        await caller.groups()
+        async with asyncio.timeout(options.call_timeout):
+            await caller.groups()
+    timeout = options.client_timeout
     try:
         async with asyncio.timeout(timeout):
             return await request.read()

@@ -49,7 +49,7 @@ class Call:
 
 
 Handler: TypeAlias = Callable[[Call, Any], Awaitable[Manifest]]
-"""Gets the parsed body or query, or None if the route takes neither."""
+"""Gets the parsed body or, if the route takes none, the parsed query."""
 
 
 @dataclass(frozen=True, slots=True)

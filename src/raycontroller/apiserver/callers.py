@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from raycontroller.apiserver.errors import Code, Failure
+from raycontroller.apiserver.errors import Code, Failure, invalid
 from raycontroller.apiserver.options import Options
 from raycontroller.kube.client import Client
 
@@ -18,6 +18,9 @@ class Callers:
     options: Options
 
     def client_for(self, request: web.Request) -> Client:
+        if any(name.lower().startswith("impersonate-") for name in request.headers):
+            # To ignore it would run the call with more rights than its caller meant to use.
+            raise invalid("Impersonate-User", "is not supported; send that user's own token")
         header = request.headers.get("Authorization")
         if found := _BEARER.fullmatch(header or ""):
             return self.own.acting_as(found[1])

@@ -14,7 +14,7 @@ from raycontroller.kube.connection import Request
 
 RETRY_PAUSES = (0.5, 1.0, 2.0)
 
-# Nothing else goes up: impersonation headers, above all, would act on the server's own account.
+# Nothing else goes up: a header that says who calls could act on the server's own account.
 _UP = ("Accept", "X-Ray-Authorization")
 _DOWN = ("Audit-Id", "Cache-Control", "Content-Encoding", "Content-Type", "Retry-After", "Warning")
 _TRANSIENT = (408, 500, 502, 503, 504)

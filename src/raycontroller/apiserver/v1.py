@@ -17,7 +17,7 @@ from raycontroller.apiserver.errors import Code, Failure, invalid
 from raycontroller.apiserver.replies import WARNINGS, json_reply
 from raycontroller.apiserver.routes import OPERATIONS, PREFIXES
 from raycontroller.apiserver.translate.fields import in_body_terms
-from raycontroller.apiserver.wire.message import Message, parse
+from raycontroller.apiserver.wire.message import Empty, Message, parse
 from raycontroller.kube.errors import ApiError
 from raycontroller.settings import DNS_LABEL
 
@@ -46,17 +46,11 @@ def _handler(operation: Operation, callers: Callers) -> Handler:
         call = Call(callers.client_for(request), request.match_info)
         request[WARNINGS] = call.warnings
         check_path(call.path)
-        given = None
+        query = {key: value or None for key, value in request.query.items()}
+        given = _parse(operation.query or Empty, query, call, "parameter")
         if operation.body:
-            data = await read_body(request, call.client, callers.options.client_timeout)
+            data = await read_body(request, call.client, callers.options)
             given = _parse(operation.body, parse_json(data), call, "field")
-        elif operation.query:
-            given = _parse(
-                operation.query,
-                {key: value or None for key, value in request.query.items()},
-                call,
-                "parameter",
-            )
         try:
             async with asyncio.timeout(callers.options.call_timeout):
                 return json_reply(await operation.handle(call, given))

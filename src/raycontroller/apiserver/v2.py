@@ -19,7 +19,6 @@ from raycontroller.apiserver.relay import Relay
 from raycontroller.apiserver.routes.templates import find_templates
 from raycontroller.apiserver.translate.v2 import CLUSTER_AT, KEY, apply_templates, templated_groups
 from raycontroller.apiserver.v1 import check_path
-from raycontroller.kube.client import Client
 from raycontroller.kube.connection import JSON
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import EVENTS, SERVICES
@@ -51,7 +50,8 @@ class PassThrough:
 
     async def _ray(self, request: web.Request) -> web.StreamResponse:
         client, path = self._callers.client_for(request), _plain_path(request)
-        body, content_type = await self._read(request, client), request.headers.get("Content-Type")
+        body = await read_body(request, client, self._callers.options)
+        content_type = request.headers.get("Content-Type")
         if request.method in ("POST", "PUT") and (whole := _WHOLE_OBJECT.fullmatch(path)):
             if request.content_type not in (JSON, _YAML):
                 raise invalid("Content-Type", f"must be {JSON} or {_YAML}")
@@ -94,12 +94,13 @@ class PassThrough:
         size = request.content_length or 0
         if size > MAX_UPLOAD_BYTES:
             raise too_large(limit=MAX_UPLOAD_BYTES)
-        body = self._upload(request) if size > MAX_BODY_BYTES else await self._read(request, client)
+        body = (
+            self._upload(request)
+            if size > MAX_BODY_BYTES
+            else await read_body(request, client, self._callers.options)
+        )
         query, content_type = request.rel_url.raw_query_string, request.headers.get("Content-Type")
         return await self.relay.run(request, client, path, query, body, content_type)
-
-    async def _read(self, request: web.Request, client: Client) -> bytes:
-        return await read_body(request, client, self._callers.options.client_timeout)
 
     async def _upload(self, request: web.Request) -> AsyncIterator[bytes]:
         while chunk := await asyncio.wait_for(

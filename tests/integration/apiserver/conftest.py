@@ -13,10 +13,10 @@ from raycontroller.kube.objects import Meta, owner_reference
 from raycontroller.kube.resources import PODS, SECRETS, SERVICE_ACCOUNTS, SERVICES, Resource
 from tests import api_bodies as bodies
 from tests.fake_ray.dashboard import FakeDashboard
-from tests.integration.apiserver.rig import EDITOR, admin_of, install, server
+from tests.integration.apiserver.rig import EDITOR, POD_IP, admin_of, install, server
 
 ENDPOINTS = Resource("v1", "Endpoints", "endpoints")
-POD_IP, TOKEN = "192.0.2.1", "ray-token"
+TOKEN = "ray-token"
 
 
 class PodNetwork:

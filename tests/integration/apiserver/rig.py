@@ -22,6 +22,7 @@ from raycontroller.kube.resources import ROLE_BINDINGS, ROLES, SERVICE_ACCOUNTS,
 from raycontroller.settings import Address
 
 EDITOR, SUBMITTER = "kuberay-apiserver-editor", "kuberay-apiserver-submitter"
+POD_IP = "192.0.2.1"
 NAMESPACES = Resource("v1", "Namespace", "namespaces")
 REVIEWS = Resource("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews")
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.resources import PODS, SERVICES
 from tests.fake_ray.dashboard import answer, only
-from tests.integration.apiserver.rig import SUBMITTER, rule
+from tests.integration.apiserver.rig import POD_IP, SUBMITTER, rule
 
 JOBS = "jobsubmissions/demo"
 RIGHTS = {
@@ -78,6 +78,25 @@ async def test_reaching_ray_takes_every_right_that_it_would_take_with_kubectl(ap
     assert (reply.status, len(ray.jobs.runs)) == ((403, 0) if lacking else (200, 1))
 
 
+async def test_ray_that_asks_kubernetes_gets_the_secrets_token_and_never_the_callers(submitter, admin, ray):
+    await admin.patch(
+        RAY_CLUSTERS, "demo", spec={"authOptions": {"mode": "token", "enableK8sTokenAuth": True}}
+    )
+    owners = {"ownerReferences": (await admin.find(PODS, "head"))["metadata"]["ownerReferences"]}
+    container = {
+        "name": "ray",
+        "image": "ray",
+        "env": [{"name": "RAY_ENABLE_K8S_TOKEN_AUTH", "value": "true"}],
+    }
+    await admin.create(
+        PODS, "new", {"ray.io/cluster": "demo"}, metadata=owners, spec={"containers": [container]}
+    )
+    await admin.patch(PODS, "new", status={"podIP": POD_IP})
+    await admin.patch(RAY_CLUSTERS, "demo", status={"head": {"podName": "new"}})
+    assert (await submitter("GET", JOBS)).ok() == {"submissions": []}
+    assert not any(submitter.token in str(headers) for _, _, headers in ray.requests)
+
+
 async def test_open_ray_takes_no_right_to_secrets(api, admin, ray):
     ray.token = None
     caller = api.using(await admin.token(rules=[right for name, right in RIGHTS.items() if name != "token"]))
@@ -97,6 +116,7 @@ async def test_a_bad_submission_is_400_and_a_broken_dashboard_503(submitter, ray
     for field, value in (
         ("runtimeEnv", "- a"),
         ("submissionId", "a/b"),
+        ("submissionId", "why?"),
         ("submissionId", "{a}"),
         ("entrypointResources", {"TPU": "many"}),
     ):

@@ -191,3 +191,14 @@ async def test_only_the_flag_lends_the_servers_account_and_only_to_callers_witho
             {"Origin": "https://other.example"},
         ):
             assert (await anonymous("GET", "jobs", headers=headers)).status == 401
+
+
+async def test_a_call_that_asks_to_run_as_someone_else_does_not_run_as_its_caller(api):
+    for path in ("jobs", RAY_JOBS.path(api.namespace)):
+        reply = await api("GET", path, headers={"Impersonate-User": "nobody"})
+        assert (reply.status, reply.body["message"].split(":")[0]) == (400, "Impersonate-User")
+
+
+async def test_an_unknown_parameter_is_named_on_every_route(api):
+    for path in ("jobs", "compute_templates", "compute_templates/small"):
+        assert (await api("GET", f"{path}?colour=red")).warnings == [r'299 - "unknown parameter \"colour\""']

@@ -155,6 +155,8 @@ async def test_kubernetes_being_away_is_503_and_hanging_504(tmp_path):
                 assert [
                     (await caller("GET", path)).status for path in ("jobs", "/apis/ray.io/v1/rayjobs")
                 ] == [status] * 2
+                async with asyncio.timeout(30):
+                    assert (await caller("POST", "jobs", {"name": "x" * 20_000})).status == status
 
 
 async def test_only_the_named_origin_may_call_from_a_browser(plane, api):

@@ -23,6 +23,7 @@ INVALID = [
     ("entrypointNumGpus", {"entrypointNumGpus": -1}),
     ("jobId", {"jobId": "../version"}),
     ("jobId", {"jobId": "why?"}),
+    ("jobId", {"jobId": "run-{date}"}),
     ("jobId", {"jobId": "é" * 101}),
     ("rayClusterSpec", {"rayClusterSpec": None}),
     (

@@ -1,5 +1,7 @@
 """The graph form of a service, PATCH and PUT."""
 
+import zlib
+
 import pytest
 
 from raycontroller.apiserver.errors import Code, Failure
@@ -8,7 +10,7 @@ from raycontroller.apiserver.translate.services import patched, replaced
 from raycontroller.apiserver.wire.message import parse
 from raycontroller.apiserver.wire.services import Service, ServicePatch
 from tests import api_bodies as bodies
-from tests.api_bodies import FULL_CLUSTER_SPEC, LEGACY_SERVICE
+from tests.api_bodies import FULL_CLUSTER_SPEC, LEGACY_SERVICE, cluster_spec, head
 from tests.unit.apiserver.translated import (
     GRAPH,
     TEMPLATES,
@@ -84,6 +86,17 @@ def test_a_graph_that_was_edited_as_yaml_is_no_longer_echoed():
         "num_replicas: 2", "num_replicas: 5"
     )
     assert SERVICES.reply(service).keys() & {GRAPH, "serveConfigV2"} == {"serveConfigV2"}
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [r'{"importPath": "\ud800"}', f'{{"importPath": {2**70}}}', '{"a":' * 300 + "1" + "}" * 300],
+    ids=["surrogate", "huge", "deep"],
+)
+def test_a_comment_that_only_looks_like_a_graph_stays_text(comment):
+    rest = f"{comment}\n{bodies.SERVE_CONFIG}"
+    text = f"# {GRAPH} {zlib.crc32(rest.encode())} {rest}"
+    assert SERVICES.reply(build(SERVICES, bodies.service(serveConfigV2=text))).get("serveConfigV2") == text
 
 
 def test_a_patch_changes_only_what_it_may_and_says_what_it_skipped():
@@ -171,6 +184,56 @@ def test_an_update_keeps_what_no_body_can_express():
     container(group)["ports"].append({"containerPort": 9000})
     container(group)["securityContext"]["runAsUser"] = 7
     assert put(service, SERVICES.reply(service))["spec"] == service["spec"]
+
+
+def tuned_with_kubectl():
+    """A service, and its head group, whose list entries say more than a body can."""
+    service = build(SERVICES, bodies.service(spec=FULL_CLUSTER_SPEC))
+    cluster = service["spec"]["rayClusterConfig"]
+    group = cluster["headGroupSpec"]
+    volumes = {each["name"]: each for each in pod(group)["volumes"]}
+    volumes["small"]["emptyDir"]["medium"] = "Memory"
+    volumes["keys"]["secret"]["defaultMode"] = 0o400
+    volumes["host"]["hostPath"]["type"] = "Socket"
+    pod(group)["volumes"].append({"name": "share", "nfs": {"server": "a", "path": "/"}})
+    pod(group)["imagePullSecrets"] = [{"name": "first"}, {"name": "second"}]
+    container(group)["volumeMounts"].insert(0, {"name": "any", "mountPath": "/own", "subPathExpr": "$(Z)"})
+    container(group)["env"] = [
+        {"name": "Z", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b", "optional": True}}},
+        {"name": "URL", "value": "http://$(Z)"},
+        {"name": "FILE", "valueFrom": {"fileKeyRef": {"volumeName": "any", "path": "a", "key": "b"}}},
+        {"name": "MY_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.hostIP"}}},
+    ]
+    options = cluster["autoscalerOptions"]
+    options["envFrom"] = [{"prefix": "A_", "secretRef": {"name": "a"}}]
+    options.setdefault("volumeMounts", []).append({"name": "share", "mountPath": "/share"})
+    return service, group
+
+
+def test_a_reply_that_is_sent_back_changes_no_entry_of_a_list():
+    service, _ = tuned_with_kubectl()
+    assert put(service, SERVICES.reply(service))["spec"] == service["spec"]
+
+
+def test_an_entry_that_is_changed_keeps_its_place_and_what_no_body_can_express():
+    service, before = tuned_with_kubectl()
+    reply = SERVICES.reply(service)
+    given = reply["clusterSpec"]["headGroupSpec"]
+    given["environment"]["values"] |= {"URL": "https://$(Z)", "A": "new"}
+    next(each for each in given["volumes"] if each["name"] == "small")["storage"] = "2Gi"
+    after = put(service, reply)["spec"]["rayClusterConfig"]["headGroupSpec"]
+    assert {"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "2Gi"}} in pod(after)["volumes"]
+    first, _, *rest = container(before)["env"]
+    changed, added = {"name": "URL", "value": "https://$(Z)"}, {"name": "A", "value": "new"}
+    assert container(after)["env"] == [first, changed, *rest, added]
+
+
+def test_going_back_to_an_earlier_body_gives_the_earlier_spec():
+    def body(*names):
+        return bodies.service(spec=cluster_spec(head(environment={"values": dict.fromkeys(names, "x")})))
+
+    first = build(SERVICES, body("A", "B"))
+    assert put(put(first, body("B")), body("A", "B"))["spec"] == first["spec"]
 
 
 def test_an_update_of_an_older_generation_is_a_conflict():

@@ -6,6 +6,7 @@ from raycontroller.apiserver.errors import Failure
 from raycontroller.apiserver.routes.resources import CLUSTERS, JOBS
 from raycontroller.apiserver.routes.services import SERVICES
 from raycontroller.apiserver.translate.templates import config_map, read_template, template_reply
+from raycontroller.apiserver.translate.v2 import templated_groups
 from raycontroller.apiserver.wire.message import parse
 from raycontroller.apiserver.wire.templates import ComputeTemplate
 from tests import api_bodies as bodies
@@ -54,6 +55,16 @@ def test_a_template_of_kuberays_with_null_resources_and_no_unit_opens():
     assert template_reply(read_template(old)) == {"name": "a", "namespace": "b", "cpu": 2, "memory": 4}
 
 
+def test_a_toleration_that_kuberay_stored_with_unknown_words_takes_the_defaults():
+    old = config_map(TEMPLATES["small"], "team")
+    old["data"]["tolerations"] = '[{"key":"a","operator":"equals","effect":"noSchedule"}]'
+    assert template_reply(read_template(old))["tolerations"] == [{"key": "a"}]
+
+
+def test_a_null_template_in_a_manifest_is_none():
+    assert templated_groups({"spec": {"headGroupSpec": {"computeTemplate": None}}}, "rayclusters") == {}
+
+
 @pytest.mark.parametrize(
     ("fields", "field"),
     [
@@ -62,6 +73,8 @@ def test_a_template_of_kuberays_with_null_resources_and_no_unit_opens():
         ({"cpu": True}, "cpu"),
         ({"memoryUnit": "GB"}, "memoryUnit"),
         ({"gpuAccelerator": "a b"}, "gpuAccelerator"),
+        ({"gpuAccelerator": "cpu"}, "gpuAccelerator"),
+        ({"tolerations": [{"key": "a", "value": "b c"}]}, "tolerations[0].value"),
         ({"extendedResources": {"cpu": 1}}, "extendedResources.cpu"),
         ({"tolerations": [{"key": "a", "operator": "Exists", "value": "b"}]}, "tolerations[0].value"),
         ({"tolerations": [{}]}, "tolerations[0].key"),
@@ -215,6 +228,14 @@ EMPTY = bodies.VOLUMES[-1]
         (CLUSTERS, with_head(computeTemplate="huge"), f"{HEAD}.computeTemplate"),
         (CLUSTERS, with_head(imagePullPolicy="Never"), f"{HEAD}.imagePullPolicy"),
         (CLUSTERS, with_head(labels={"a b": "c"}), f"{HEAD}.labels"),
+        (CLUSTERS, with_head(annotations={"a b": "c"}), f"{HEAD}.annotations"),
+        (CLUSTERS, with_head(serviceAccount="a b"), f"{HEAD}.serviceAccount"),
+        (JOBS, bodies.job(metadata={"a b": "c"}), "metadata"),
+        (
+            JOBS,
+            bodies.job(spec=cluster_spec(headServiceAnnotations={"a b": "c"})),
+            "clusterSpec.headServiceAnnotations",
+        ),
         (CLUSTERS, with_head(environment={"values": {"A=": "b"}}), f"{HEAD}.environment"),
         (
             CLUSTERS,

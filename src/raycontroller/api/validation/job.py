@@ -115,9 +115,9 @@ def _check_steering(spec: RayJobSpec) -> Problems:
 def check_job_id(job_id: str) -> Iterator[str]:
     if "/" in job_id or job_id in (".", "..") or not job_id.isprintable():
         yield "must be usable as a file name: no '/', no control character, not '.' or '..'"
-    elif set(job_id) & set("?#%"):
-        # Ray's head puts the id into a URL of its own without quoting it.
-        yield "must not hold ?, # or %, since Ray could not stop such a job"
+    elif set(job_id) & set("?#%{}"):
+        # Ray's head puts the id into a URL of its own without quoting it, and its routes match no braces.
+        yield "must not hold ?, #, % or a brace, since Ray could not stop such a job"
     elif len(job_id.encode()) > MAX_JOB_ID_BYTES:
         yield f"is too long; use at most {MAX_JOB_ID_BYTES} bytes"
 

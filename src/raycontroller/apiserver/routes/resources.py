@@ -94,7 +94,7 @@ class Kind:
         self.validate(manifest, ALL_GATES)
         return self.reply(await call.client.create(self.resource, manifest))
 
-    async def _get(self, call: Call, _: None) -> Manifest:
+    async def _get(self, call: Call, _: Empty) -> Manifest:
         stored, events = await asyncio.gather(self.stored(call), self.events(call))
         return (await self.replies(call, [self.view(stored)], events))[0]
 
@@ -108,7 +108,7 @@ class Kind:
         page = await call.client.send(Scope(self.resource, call.namespace, MANAGED).request(query))
         return list(map(self.view, page["items"])), page["metadata"].get("continue")
 
-    async def _delete(self, call: Call, _: None) -> Manifest:
+    async def _delete(self, call: Call, _: Empty) -> Manifest:
         await call.client.delete(self.resource, call.key, (await self.stored(call))["metadata"]["uid"])
         return {}
 

@@ -19,6 +19,7 @@ from raycontroller.apiserver.translate.services import (
 from raycontroller.apiserver.wire.services import Service, ServicePaging, ServicePatch, Services
 from raycontroller.kube.errors import Conflict
 from raycontroller.kube.objects import Key, Manifest
+from raycontroller.manifests.rayservice.services import serve_service_name
 
 _MAX_CONFLICTS = 20
 
@@ -61,7 +62,7 @@ def _reply(view: View, events: Events, addresses: Mapping[Key, str]) -> Manifest
     status = reply["rayServiceStatus"]
     cluster = status.get("rayClusterName", "")
     own = events.about(RAY_SERVICES.kind, key, view.uid)
-    serve = view.serve_service.get("metadata", {}).get("name") or f"{key.name}-serve-svc"
+    serve = view.serve_service.get("metadata", {}).get("name") or serve_service_name(key.name)
     ways_in = (
         addresses.get(Key(key.namespace, name))
         for name in (serve, f"{key.name}-head-svc", f"{cluster}-head-svc")

@@ -101,26 +101,26 @@ async def _submit(call: Call, dashboard: Dashboard, given: Submission) -> Manife
     return {"submissionId": job_id}
 
 
-async def _list(call: Call, dashboard: Dashboard, _: None) -> Manifest:
+async def _list(call: Call, dashboard: Dashboard, _: Empty) -> Manifest:
     return {
         "submissions": [each.reply() for each in (await dashboard.get(_JOBS, _AllDetails, **_READING)).root]
     }
 
 
-async def _get(call: Call, dashboard: Dashboard, _: None) -> Manifest:
+async def _get(call: Call, dashboard: Dashboard, _: Empty) -> Manifest:
     return (await dashboard.get(job_path(call.path["id"]), _Details, **_READING)).reply()
 
 
-async def _log(call: Call, dashboard: Dashboard, _: None) -> Manifest:
+async def _log(call: Call, dashboard: Dashboard, _: Empty) -> Manifest:
     return sparse({"log": (await dashboard.get(f"{job_path(call.path['id'])}/logs", _Logs, **_READING)).logs})
 
 
-async def _stop(call: Call, dashboard: Dashboard, _: None) -> Manifest:
+async def _stop(call: Call, dashboard: Dashboard, _: Empty) -> Manifest:
     await stop_job(dashboard, call.path["id"])
     return {}
 
 
-async def _delete(call: Call, dashboard: Dashboard, _: None) -> Manifest:
+async def _delete(call: Call, dashboard: Dashboard, _: Empty) -> Manifest:
     await dashboard.request("DELETE", job_path(call.path["id"]))
     return {}
 

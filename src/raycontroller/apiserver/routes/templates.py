@@ -41,11 +41,11 @@ async def _create(call: Call, given: ComputeTemplate) -> Manifest:
     return template_reply(read_template(stored))
 
 
-async def _get(call: Call, _: None) -> Manifest:
+async def _get(call: Call, _: Empty) -> Manifest:
     return template_reply(read_template(await call.get(CONFIG_MAPS, TEMPLATES, _NOUN)))
 
 
-async def _list(call: Call, _: None) -> Manifest:
+async def _list(call: Call, _: Empty) -> Manifest:
     replies = []
     async for page in call.client.pages(Scope(CONFIG_MAPS, call.namespace, TEMPLATES)):
         for stored in page["items"]:
@@ -56,7 +56,7 @@ async def _list(call: Call, _: None) -> Manifest:
     return {"computeTemplates": replies}
 
 
-async def _delete(call: Call, _: None) -> Manifest:
+async def _delete(call: Call, _: Empty) -> Manifest:
     stored = await call.get(CONFIG_MAPS, TEMPLATES, _NOUN)
     await call.client.delete(CONFIG_MAPS, call.key, stored["metadata"]["uid"])
     return {}

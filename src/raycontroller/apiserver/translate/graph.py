@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable
 
 import yaml
+from pydantic import ValidationError
 
 from raycontroller.api.rayservice import StructuredServeConfig
 from raycontroller.api.validation import InvalidSpec, translate_serve_config
@@ -60,20 +61,24 @@ def serve_config_text(graph: ServeDeploymentGraphSpec) -> str:
     budget = Budget("the Serve config, with its aliases expanded,")
     for deployment in config["applications"][0].get("deployments", ()):
         budget.spend(deployment)
-    rest = f"{json.dumps(_as_reply(graph))}\n{yaml.dump(config, Dumper=_Dumper, sort_keys=False)}"
+    rest = f"{json.dumps(graph_reply(graph))}\n{yaml.dump(config, Dumper=_Dumper, sort_keys=False)}"
     return f"# {FIELD} {zlib.crc32(rest.encode())} {rest}"
 
 
-def stored_graph(text: str) -> Manifest | None:
+def stored_graph(text: str) -> ServeDeploymentGraphSpec | None:
     """None if `text` was not made from a graph, or has been edited since."""
     comment = _COMMENT.match(text)
     if not comment or zlib.crc32(text[comment.end() :].encode()) != int(comment[1]):
         return None
     try:
-        graph = json.loads(text[comment.end() :].partition("\n")[0])
-    except (ValueError, RecursionError):
+        # Anyone can write such a comment, and it must not spoil the lists that it ends up in.
+        return ServeDeploymentGraphSpec.model_validate_json(text[comment.end() :].partition("\n")[0])
+    except ValidationError:
         return None
-    return graph if isinstance(graph, dict) else None
+
+
+def graph_reply(graph: ServeDeploymentGraphSpec) -> Manifest:
+    return graph.model_dump(mode="json", exclude_defaults=True)
 
 
 def patched_graph(
@@ -121,7 +126,3 @@ def _structured(given: ServeConfig) -> Manifest:
             "rayActorOptions": sparse(options),
         }
     )
-
-
-def _as_reply(graph: ServeDeploymentGraphSpec) -> Manifest:
-    return graph.model_dump(mode="json", exclude_defaults=True)

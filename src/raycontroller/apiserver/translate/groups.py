@@ -160,7 +160,8 @@ def _group_reply(
 
 def _is_usual(entry: Manifest, usual: Mapping[str, Manifest]) -> bool:
     known = usual.get(entry["name"])
-    if known is None or entry.get("value") != known.get("value"):
+    if known is None:
         return False
-    # Not the whole reference, to which KubeRay adds a divisor.
-    return "value" in known or entry.get("valueFrom", {}).keys() == known["valueFrom"].keys()
+    ours = {"name": entry["name"], **known}
+    # KubeRay adds a divisor to a reference, which no reply shows.
+    return entry == ours or environment_reply([entry]) == environment_reply([ours])

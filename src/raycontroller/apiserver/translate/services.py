@@ -13,8 +13,7 @@ from raycontroller.apiserver.translate.fields import sparse
 from raycontroller.apiserver.translate.groups import Shared
 from raycontroller.apiserver.translate.overlay import overlay
 from raycontroller.apiserver.translate.resources import common_reply, manifest, stamp
-from raycontroller.apiserver.wire.message import parse
-from raycontroller.apiserver.wire.services import ServeDeploymentGraphSpec, Service, ServicePatch
+from raycontroller.apiserver.wire.services import Service, ServicePatch
 from raycontroller.apiserver.wire.templates import ComputeTemplate
 from raycontroller.kube.objects import Manifest
 
@@ -52,9 +51,7 @@ def patched(stored: Manifest, patch: ServicePatch, warn: Callable[[str], None]) 
         before = graph.stored_graph(spec.get("serveConfigV2", ""))
         if before is None:
             raise invalid(graph.FIELD, "the service has a serveConfigV2 instead; change that with PUT")
-        after = graph.patched_graph(
-            parse(ServeDeploymentGraphSpec, before, []), patch.serve_deployment_graph_spec, warn
-        )
+        after = graph.patched_graph(before, patch.serve_deployment_graph_spec, warn)
         spec["serveConfigV2"] = graph.serve_config_text(after)
     return _updated(stored, spec, {})
 
@@ -66,7 +63,7 @@ def service_reply(stored: Manifest) -> Manifest:
     return sparse(
         {
             **common_reply(stored, spec.get("rayClusterConfig")),
-            **({graph.FIELD: as_graph} if as_graph else {"serveConfigV2": text}),
+            **({graph.FIELD: graph.graph_reply(as_graph)} if as_graph else {"serveConfigV2": text}),
             **{key: spec.get(key) for key in _THRESHOLDS},
             "generation": str(stored["metadata"]["generation"]),
             "deleteAt": stored["metadata"].get("deletionTimestamp"),

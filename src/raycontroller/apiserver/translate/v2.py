@@ -32,7 +32,11 @@ def templated_groups(document: object, plural: str) -> dict[str, Manifest]:
     groups = {f"{field}.headGroupSpec": cluster.get("headGroupSpec")}
     if isinstance(workers := cluster.get("workerGroupSpecs"), list):
         groups |= {f"{field}.workerGroupSpecs[{index}]": group for index, group in enumerate(workers)}
-    return {path: group for path, group in groups.items() if isinstance(group, dict) and KEY in group}
+    return {
+        path: group
+        for path, group in groups.items()
+        if isinstance(group, dict) and group.get(KEY) is not None
+    }
 
 
 def apply_templates(groups: Mapping[str, Manifest], known: Mapping[str, ComputeTemplate]) -> None:

@@ -20,6 +20,7 @@ _TYPES = {
 _HOST_PATH_TYPES = ("Directory", "File")
 _PROPAGATIONS = ("", "HostToContainer", "Bidirectional")
 _ACCESS_MODES = ("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany")
+_BEYOND_A_BODY = ("defaultMode", "medium", "optional", "readOnly")
 
 
 def volumes(given: Sequence[Volume], field: str) -> dict[str, Manifest]:
@@ -58,10 +59,25 @@ def volumes_reply(pod: Manifest, container: Manifest) -> list[Manifest]:
         # KubeRay's Python client needs the type even when it is 0.
         {"volumeType": type_, **sparse(_mount_reply(mount) | _source_reply(type_, source))}
         for mount in container["volumeMounts"]
-        if "subPath" not in mount
+        if not (mount.get("subPath") or mount.get("subPathExpr"))
         for type_, (key, _) in _TYPES.items()
         if (source := by_name.get(mount["name"], {}).get(key)) is not None
     ]
+
+
+def updated_volume(stored: Manifest, wanted: Manifest) -> Manifest:
+    for type_, (key, _) in _TYPES.items():
+        if key in stored and key in wanted:
+            old, new = stored[key], wanted[key]
+            if sparse(_source_reply(type_, old)) == sparse(_source_reply(type_, new)):
+                return stored
+            return wanted | {key: {name: old[name] for name in _BEYOND_A_BODY if name in old} | new}
+    return wanted
+
+
+def updated_mount(stored: Manifest, wanted: Manifest) -> Manifest:
+    is_same = sparse(_mount_reply(stored)) == sparse(_mount_reply(wanted))
+    return stored if is_same else wanted
 
 
 def _volume(given: Volume, field: str) -> Manifest:

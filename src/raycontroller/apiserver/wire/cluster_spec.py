@@ -6,6 +6,7 @@ from pydantic import Field
 
 from raycontroller.api.raycluster.groups import MAX_WORKER_GROUPS
 from raycontroller.apiserver.wire.message import (
+    Annotations,
     Choice,
     Count,
     Flag,
@@ -13,6 +14,7 @@ from raycontroller.apiserver.wire.message import (
     Labels,
     Message,
     Name,
+    OptionalName,
     Positive,
     Quantity,
     Strings,
@@ -107,11 +109,11 @@ class Group(Message):
     image_pull_secret: str = ""
     ray_start_params: Strings = Field({})
     """Flags for `ray start`, without the dashes. The shell expands their values."""
-    service_account: str = ""
+    service_account: OptionalName = ""
     environment: EnvironmentVariables = EnvironmentVariables()
     volumes: tuple[Volume, ...] = ()
     labels: Labels = Field({})
-    annotations: Strings = Field({})
+    annotations: Annotations = Field({})
     security_context: SecurityContext = SecurityContext()
 
 
@@ -148,7 +150,7 @@ class AutoscalerOptions(Message):
 class ClusterSpec(Message):
     head_group_spec: HeadGroupSpec
     worker_group_spec: Annotated[tuple[WorkerGroupSpec, ...], Field(max_length=MAX_WORKER_GROUPS)] = ()
-    head_service_annotations: Strings = Field({})
+    head_service_annotations: Annotations = Field({})
     enable_in_tree_autoscaling: Flag = False
     autoscaler_options: AutoscalerOptions = AutoscalerOptions()
     """Counts only with `enableInTreeAutoscaling`."""

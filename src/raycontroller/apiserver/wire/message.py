@@ -21,7 +21,7 @@ from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from raycontroller.api.model import MAX_INT32, Model
 from raycontroller.api.validation.errors import field_path, type_problem
-from raycontroller.api.validation.names import check_labels, is_label_value, is_subdomain
+from raycontroller.api.validation.names import check_labels, is_label_key, is_label_value, is_subdomain
 from raycontroller.apiserver.errors import invalid
 from raycontroller.kube.quantity import parse_quantity
 from raycontroller.settings import DNS_LABEL
@@ -109,6 +109,13 @@ def _labels(given: dict[str, str]) -> dict[str, str]:
     return given
 
 
+def _annotations(given: dict[str, str]) -> dict[str, str]:
+    for key in given:
+        if not is_label_key(key.lower()):
+            raise fault(f"{key[:100]!r} is not an annotation's key, such as example.com/owner")
+    return given
+
+
 def _name(text: str) -> str:
     if not is_subdomain(text):
         raise fault("use only lower-case letters, digits, '-' and '.', with a letter or digit at each end")
@@ -143,9 +150,11 @@ Name: TypeAlias = Annotated[
     AfterValidator(_name),
     WithJsonSchema({"type": "string", "pattern": rf"^{DNS_LABEL}(\.{DNS_LABEL})*$"}),
 ]
+OptionalName: TypeAlias = Annotated[str, AfterValidator(lambda text: text and _name(text))]
 Label: TypeAlias = Annotated[str, Field(pattern=f"^{DNS_LABEL}$")]
 LabelValue: TypeAlias = Annotated[str, AfterValidator(_label_value)]
 Labels: TypeAlias = Annotated[dict[str, str], AfterValidator(_labels)]
+Annotations: TypeAlias = Annotated[dict[str, str], AfterValidator(_annotations)]
 Quantity: TypeAlias = Annotated[str, AfterValidator(_quantity)]
 Strings: TypeAlias = dict[str, str]
 

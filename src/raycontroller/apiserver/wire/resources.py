@@ -8,6 +8,7 @@ from raycontroller.api.model import Time
 from raycontroller.apiserver.wire.cluster_spec import ClusterSpec, EnvironmentVariables
 from raycontroller.apiserver.wire.message import (
     Amount,
+    Annotations,
     Choice,
     Count,
     Flag,
@@ -100,7 +101,7 @@ class Job(RayResource):
     """The shell command that Ray runs on the cluster."""
     runtime_env: str = ""
     """YAML."""
-    metadata: Strings = Field({})
+    metadata: Annotations = Field({})
     """For Ray to keep with the job, and also the RayJob's annotations."""
     job_id: str = ""
     cluster_selector: Strings = Field({})
