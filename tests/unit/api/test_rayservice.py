@@ -49,6 +49,8 @@ def parse(**fields):
         ),
         ({"cluster": NO_SERVE_PORT}, f"{CLUSTER}.headGroupSpec.template.spec.containers[0].ports"),
         ({"serveService": {"spec": {"ports": [{"name": "serve"}]}}}, "spec.serveService.spec.ports[0].port"),
+        ({"serveService": {"metadata": {"name": "demo-head-svc"}}}, "spec.serveService.metadata.name"),
+        ({"serveService": {"metadata": {"name": "demo-preview-svc"}}}, "spec.serveService.metadata.name"),
         ({"serveConfig": {"importPath": "models:app"}}, "spec.serveConfig"),
         ({"rayClusterDeletionDelaySeconds": -1}, "spec.rayClusterDeletionDelaySeconds"),
         ({"progressDeadlineSeconds": 0}, "spec.progressDeadlineSeconds"),

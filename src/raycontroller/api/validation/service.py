@@ -59,6 +59,7 @@ def parse_service(manifest: Manifest, gates: Set[Gate]) -> RayServiceSpec:
     problems = chain(
         under("rayClusterConfig", _check_cluster(spec)),
         _check_fields(spec),
+        _check_serve_name(spec, metadata["name"]),
         _check_incremental(spec) if incremental else _check_serve_port(spec),
     )
     reject(under("spec", problems), _BAD_SPEC)
@@ -103,6 +104,12 @@ def _check_fields(spec: RayServiceSpec) -> Problems:
             yield Problem(field, "must be 0 or more")
     if spec.progress_deadline_seconds is not None and spec.progress_deadline_seconds <= 0:
         yield Problem("progressDeadlineSeconds", "must be 1 or more; remove it for no deadline")
+
+
+def _check_serve_name(spec: RayServiceSpec, service: str) -> Problems:
+    name = (spec.serve_service or {}).get("metadata", {}).get("name")
+    if name in (f"{service}-head-svc", f"{service}-preview-svc"):
+        yield Problem("serveService.metadata.name", "is that of another of its Services; choose another")
 
 
 def _check_serve_port(spec: RayServiceSpec) -> Problems:

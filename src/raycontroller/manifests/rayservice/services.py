@@ -38,7 +38,7 @@ def serve_service(service: Service, cluster: Cluster) -> Manifest:
 
 def preview_service(service: Service, cluster: Cluster) -> Manifest:
     """Has no address outside Kubernetes, since what it leads to is not released."""
-    offered = serve_service(service, cluster)["spec"]["ports"]
+    offered = serve_service(service, cluster)["spec"]["ports"] or [_usual_port(cluster)]
     spec = {
         "type": "ClusterIP",
         "selector": _selector(cluster),

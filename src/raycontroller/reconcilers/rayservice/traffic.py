@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from raycontroller.api import labels
+from raycontroller.api.rayservice import INCREMENTAL
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
 from raycontroller.informers.informer import Informer
 from raycontroller.kube.objects import Key, Manifest, Object
@@ -73,8 +74,7 @@ class Traffic:
             return await noting(step, failures)
 
         await sync_kind(self._services, plan.services)
-        # Backends come first and go last, so they tell whether to look for kinds that few clusters serve.
-        if plan.gateway or observed.routing.backends:
+        if plan.gateway or _may_have_gateway(observed):
             if plan.gateway:
                 await self._sync_backends(observed, plan, failures)
             done = [
@@ -92,6 +92,15 @@ class Traffic:
                     member.resource, wanted, keep=lambda child: not takes_requests(child)
                 )
                 await noting(step, failures)
+
+
+def _may_have_gateway(observed: Observed) -> bool:
+    """Few clusters serve these kinds, so they are not watched until there is a reason to.
+
+    Backends come first and go last, but there is none without a RayCluster.
+    """
+    routing, strategy = observed.routing, observed.resource.spec.get("upgradeStrategy", {})
+    return bool(routing.backends or routing.gateway or routing.route) or strategy.get("type") == INCREMENTAL
 
 
 def _child(kind: Children, owner: Object, name: str) -> Child | None:

@@ -73,7 +73,10 @@ def _services(blueprint: Blueprint, observed: Observed) -> tuple[list[Manifest],
         return wanted, serving if routing.why_not_following(observed.roles) else []
     if serving and is_superseded(blueprint, active):
         return wanted, serving
-    return [*wanted, services.serve_service(service, active.cluster)], []
+    front = services.serve_service(service, active.cluster)
+    # One of an earlier name stays until this one exists, since the new name may be refused.
+    present = [each.name for each in routing.services if takes_requests(each)]
+    return [*wanted, front], [] if front["metadata"]["name"] in present else present
 
 
 def _weights(observed: Observed) -> list[tuple[Cluster, int]]:

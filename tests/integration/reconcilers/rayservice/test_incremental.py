@@ -205,6 +205,23 @@ async def test_a_change_of_strategy_swaps_the_way_in_only_when_the_new_one_works
     assert (await world.list(GATEWAYS), await world.list(HTTP_ROUTES)) == ([], [])
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_suspension_removes_a_gateway_that_has_no_backend(demo, world, operator, restarts):
+    await demo.create(upgradeStrategy=incremental())
+    name = await demo.cluster(PENDING)
+    await until(lambda: world.find(GATEWAYS, GATEWAY))
+    await demo.annotate({labels.PAUSED: "true"})
+    await operator.settle()
+    await world.delete(RAY_CLUSTERS, name)
+    await world.gone(SERVICES, f"{name}-serve-svc")
+    if restarts:
+        await operator.start()
+    patch = {"metadata": {"annotations": {labels.PAUSED: None}}, "spec": {"suspend": True}}
+    await world.patch(RAY_SERVICES, "demo", patch)
+    await demo.condition("Suspended")
+    assert await world.list(GATEWAYS) == []
+
+
 async def test_a_missing_kind_or_right_becomes_a_condition(demo, operator, monkeypatch):
     monkeypatch.setattr(traffic, "GATEWAYS", Resource("absent.example.com/v1", "Gateway", "gateways"))
     await operator.start()
