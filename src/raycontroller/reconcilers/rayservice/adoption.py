@@ -6,10 +6,12 @@ from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.metadata import VERSION_STAMP
 from raycontroller.manifests.rayservice.clusters import pod_stamps
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
+from raycontroller.reconcilers.rayservice.conditions import ROLLING_BACK
 from raycontroller.reconcilers.rayservice.delivery import Wish
 from raycontroller.reconcilers.rayservice.ledger import Delivery, Ledger
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
+from raycontroller.runtime.conditions import is_true
 
 _ANY_OF_OUR_VERSIONS = VERSION_STAMP.partition("-")[0]
 
@@ -19,8 +21,11 @@ def adoption_stamps(blueprint: Blueprint, observed: Observed, member: Member) ->
     if member.resource.meta.annotations.get(labels.OPERATOR_VERSION, "").startswith(_ANY_OF_OUR_VERSIONS):
         return {}
     resource, roles = observed.resource, observed.roles
-    is_current = resource.status.get("observedGeneration") == resource.meta.generation and member.name == (
-        roles.pending or roles.active
+    # In a rollback the spec may be a third one, which neither cluster was made for.
+    is_current = (
+        observed.is_reported
+        and member.name == (roles.pending or roles.active)
+        and not is_true(resource.status, ROLLING_BACK)
     )
     # Better than the cluster's own spec, in which a webhook's work would look like an edit to roll out.
     if is_current and blueprint.service.upgrades:

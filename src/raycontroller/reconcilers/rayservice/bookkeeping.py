@@ -1,5 +1,6 @@
 """Brings one cluster's ledger up to date, and so decides what it is sent."""
 
+from raycontroller.dashboard.serve import application_configs
 from raycontroller.reconcilers.rayservice.adoption import adopted_ledger
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.delivery import begin, next_delivery, review
@@ -29,6 +30,7 @@ def next_ledger(
 
     if may_send and (delivery := next_delivery(ledger, serve, wish, observed.now)):
         return begin(ledger, delivery, serve, observed.now), delivery
-    if old and ledger.serving_since is None and why_not_serving(member, wish) is None:
-        ledger = ledger.but(serving_since=observed.now)
+    if old and ledger.accepted and ledger.serving_since is None and why_not_serving(member, wish) is None:
+        # It may take over while it warms, and so serve though Ray never calls it RUNNING.
+        ledger = ledger.but(serving_since=observed.now, good=application_configs(ledger.accepted.config))
     return ledger, None

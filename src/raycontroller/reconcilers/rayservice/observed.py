@@ -48,6 +48,11 @@ class Observed:
         return [member for name in sorted(others) if (member := self._live(name))]
 
     @property
+    def is_reported(self) -> bool:
+        """Whether the stored status is about this spec."""
+        return self.resource.status.get("observedGeneration") == self.resource.meta.generation
+
+    @property
     def wants_suspension(self) -> bool:
         # From the stored spec, so that an invalid service can still be suspended.
         return bool(self.resource.spec.get("suspend"))

@@ -133,7 +133,8 @@ class RayServiceReconciler:
         observed = self._observe(notes)
         target = observed.pending if keeps_pending(blueprint, observed) else observed.active
         if observed.roles.pending and observed.roles.pending not in observed.members:
-            await noting(self._writer.create(blueprint, observed), failures)
+            if not step.abandonment:
+                await noting(self._writer.create(blueprint, observed), failures)
         elif target and blueprint.edits_in_place(target.resource):
             await noting(self._writer.update(blueprint, service, target), failures)
         return step

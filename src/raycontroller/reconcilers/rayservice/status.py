@@ -77,7 +77,7 @@ class Report:
             yield Condition(conditions.ROLLING_BACK, True, "DesiredClusterSpecChanged", message)
         if self.step.held:
             yield Condition(conditions.AWAITING_PROMOTION, True, "ManualPromotion", self._waiting())
-        elif observed.pending and observed.pending.is_unheard and self._is_same_generation:
+        elif observed.pending and observed.pending.is_unheard and observed.is_reported:
             yield from self._stored(conditions.AWAITING_PROMOTION)
 
         if observed.active and observed.active.is_unheard:
@@ -92,16 +92,11 @@ class Report:
 
     def _waiting(self) -> str:
         observed = self.observed
-        if observed.pending and observed.pending.is_unheard and self._is_same_generation:
+        if observed.pending and observed.pending.is_unheard and observed.is_reported:
             type_ = conditions.UPGRADING if observed.active else conditions.READY
             return next((each.message for each in self._stored(type_)), "")
         waiting_for = self.step.waiting_for
         return f"RayCluster {observed.roles.pending} is pending: {waiting_for}" if waiting_for else ""
-
-    @property
-    def _is_same_generation(self) -> bool:
-        resource = self.observed.resource
-        return resource.status.get("observedGeneration") == resource.meta.generation
 
     def _stored(self, type_: str) -> list[Condition]:
         return list(filter(None, [find_condition(self.observed.resource.status, type_)]))

@@ -8,6 +8,8 @@ from raycontroller.api import labels
 from raycontroller.api.rayservice import ClusterUpgradeOptions
 from raycontroller.dashboard.transport import DashboardError
 from raycontroller.kube.objects import format_time
+from raycontroller.reconcilers.rayservice.adoption import adoption_stamps
+from raycontroller.reconcilers.rayservice.bookkeeping import next_ledger
 from raycontroller.reconcilers.rayservice.metrics import GAUGES
 from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.retirement import Retirement, retirement_of
@@ -103,6 +105,23 @@ def test_the_deadline_drops_only_a_cluster_known_never_to_have_served_its_config
 ):
     outcome = upgrading({"ray": {"building": True}, **pending}, progressDeadlineSeconds=60, at=seconds)
     assert bool(outcome.abandonment) == is_dropped
+
+
+def test_an_application_that_serves_while_it_warms_has_a_config_to_roll_back_to():
+    service = resource("2.61.1", serveConfigV2=serve_config(application(deployments=autoscaled())))
+    warming = member(service, NEW, ray={"autoscaled": 6, "room": 2}, ledger={"warm": {"app": {"Model": 6}}})
+    ledger, _ = next_ledger(blueprint(service), observed(service, ACTIVE, warming), warming, warming.ledger)
+    assert ledger.good == {"app": application(deployments=autoscaled())}
+
+
+@pytest.mark.parametrize("is_rolling_back", [False, True])
+def test_kuberay_s_pending_cluster_is_taken_for_the_spec_s_unless_it_is_rolled_back(is_rolling_back):
+    rollback = {"type": "RollbackInProgress", "status": str(is_rolling_back)}
+    service = replace(resource("2.61.2"), status={"observedGeneration": 1, "conditions": [rollback]})
+    theirs = member(resource("2.61.1"), NEW, annotations={labels.OPERATOR_VERSION: "v1.7.0"})
+    stamps = adoption_stamps(blueprint(service), observed(service, ACTIVE, theirs), theirs)
+    made_for = resource("2.61.1") if is_rolling_back else service
+    assert stamps[labels.PODS_HASH] == blueprint(made_for).stamps[labels.PODS_HASH]
 
 
 def test_an_upgrade_whose_cluster_cannot_be_created_can_be_aborted():
