@@ -11,6 +11,9 @@ from raycontroller.manifests.names import clip_name
 # OpenShift's default host starts with the DNS label <route>-<namespace>.
 _ROUTE_AND_NAMESPACE_LENGTH = 51
 
+# A RayService's notes hold its Serve config, or quote it, and many more can read an Ingress.
+_WITHHELD = (labels.ABANDONED_UPGRADE, labels.PAUSED, labels.SERVE_LEDGER)
+
 
 def ingress(cluster: Cluster) -> Manifest | None:
     if not cluster.head.enable_ingress:
@@ -54,6 +57,6 @@ def _metadata(cluster: Cluster, name: str) -> Manifest:
         "name": clip_name(name),
         "labels": identity_labels(cluster.name, labels.HEAD),
         "annotations": {
-            key: value for key, value in cluster.meta.annotations.items() if key != labels.PAUSED
+            key: value for key, value in cluster.meta.annotations.items() if key not in _WITHHELD
         },
     }

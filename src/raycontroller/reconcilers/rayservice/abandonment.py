@@ -5,6 +5,7 @@ from typing import Self
 
 from raycontroller.api import labels
 from raycontroller.api.model import Model
+from raycontroller.dashboard.serve import DEPLOY_FAILED, UNHEALTHY
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
@@ -16,6 +17,8 @@ class Abandonment(Model):
     """That of the spec which asked for the cluster. Another one is tried afresh."""
     reason: str = ""
     message: str = ""
+    cause: str = ""
+    """Ray's words, which would go with the cluster. They may quote the config, so no Event has them."""
 
     @classmethod
     def of(cls, active: Member | None) -> Self:
@@ -33,15 +36,24 @@ def reason_to_abandon(blueprint: Blueprint, observed: Observed, obstacle: str | 
 
     def because(reason: str, why: str) -> Abandonment:
         message = f"Gave up the upgrade to RayCluster {name}, which {why}. The next edit is tried afresh"
-        return Abandonment(cluster=name, edition=blueprint.edition, reason=reason, message=message)
+        cause = _complaint(pending) if pending else ""
+        return Abandonment(
+            cluster=name, edition=blueprint.edition, reason=reason, message=message, cause=cause
+        )
 
     if observed.resource.meta.annotations.get(labels.ABORT) == name:
         return because("UpgradeAborted", f"the annotation {labels.ABORT} names")
     seconds = blueprint.service.spec.progress_deadline_seconds
     if not (seconds and pending and obstacle) or pending.is_unheard or pending.ledger.serving_since:
         return None
-    if observed.now < (pending.ledger.changed_at or pending.resource.meta.created) + timedelta(
-        seconds=seconds
-    ):
+    since = pending.ledger.changed_at or pending.resource.meta.created
+    if observed.now < since + timedelta(seconds=seconds):
         return None
     return because("ProgressDeadlineExceeded", f"did not serve within {seconds} s: {obstacle}")
+
+
+def _complaint(member: Member) -> str:
+    if rejection := member.ledger.rejection:
+        return rejection.message
+    applications = member.serve.wanted.values() if member.serve else ()
+    return next((each.cause for each in applications if each.status in (DEPLOY_FAILED, UNHEALTHY)), "")

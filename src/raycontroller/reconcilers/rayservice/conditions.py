@@ -16,3 +16,6 @@ STALLED = "Stalled"
 # Reasons of Ready.
 INITIALIZING = "Initializing"
 TIMED_OUT = "InitializingTimeout"
+
+# A reason of Degraded, and of an Event.
+ROLLED_BACK = "ApplicationRolledBack"

@@ -7,6 +7,7 @@ from raycontroller.dashboard.serve import DEPLOY_FAILED, UNHEALTHY
 from raycontroller.reconcilers.pods import Cause
 from raycontroller.reconcilers.rayservice.abandonment import Abandonment
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
+from raycontroller.reconcilers.rayservice.conditions import ROLLED_BACK
 from raycontroller.reconcilers.rayservice.ledger import Delivery
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
@@ -23,13 +24,9 @@ def degradation(active: Member) -> Cause | None:
         if reason := _APPLICATION_FAULTS.get(application.status, ""):
             return Cause(reason, f"Application {name} is {application.status}: {application.cause}")
     accepted = active.ledger.accepted
-    return rollback_cause(accepted) if accepted and accepted.rolled_back else None
-
-
-def rollback_cause(delivery: Delivery) -> Cause:
-    names = ", ".join(delivery.rolled_back)
-    message = f"Rolled {names} back to the last config that ran, since the edit failed: {delivery.cause}"
-    return Cause("ApplicationRolledBack", message)
+    if accepted and accepted.rolled_back:
+        return Cause(ROLLED_BACK, f"{accepted.rollback_note}: {accepted.cause}")
+    return None
 
 
 def stalls(blueprint: Blueprint, observed: Observed) -> Iterator[Cause]:
@@ -52,4 +49,5 @@ def stalls(blueprint: Blueprint, observed: Observed) -> Iterator[Cause]:
         message = "spec.rayClusterConfig asks for other Pods, and the upgrade strategy is None"
         yield Cause("UpgradeDisabled", message)
     elif (abandonment := Abandonment.of(active)).edition == blueprint.edition:
-        yield Cause(abandonment.reason, abandonment.message)
+        quote = f". Ray said: {abandonment.cause}" if abandonment.cause else ""
+        yield Cause(abandonment.reason, abandonment.message + quote)

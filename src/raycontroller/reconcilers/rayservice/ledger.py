@@ -44,6 +44,10 @@ class Delivery(_Record):
         return ID_PREFIX + digest([self.source, self.config, self.capacity])
 
     @property
+    def rollback_note(self) -> str:
+        return f"Rolled {', '.join(self.rolled_back)} back to the last config that ran, since the edit failed"
+
+    @property
     def body(self) -> Manifest:
         own_id = str(self.config.get("config_id") or "")
         named = {} if own_id and not own_id.startswith(ID_PREFIX) else {"config_id": self.id}

@@ -4,14 +4,15 @@ from datetime import datetime
 from functools import partial
 
 from raycontroller.api import labels
+from raycontroller.dashboard.client import Refusal
 from raycontroller.dashboard.serve import ConfigRejected, deploy
 from raycontroller.dashboard.transport import DashboardError
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.bookkeeping import next_ledger
 from raycontroller.reconcilers.rayservice.cluster_writer import ClusterWriter
+from raycontroller.reconcilers.rayservice.conditions import ROLLED_BACK, STALLED
 from raycontroller.reconcilers.rayservice.delivery import doubt, reject
-from raycontroller.reconcilers.rayservice.faults import rollback_cause
 from raycontroller.reconcilers.rayservice.ledger import Delivery, Ledger
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
@@ -36,10 +37,13 @@ class Sender:
             ledger = _with_outcome(ledger, error, observed.now)
         ledger, delivery = next_ledger(blueprint, observed, member, ledger, may_send=poller.writing is None)
 
+        if delivery:
+            # The next write may be stored though it fails, and this is not the outcome of its attempt.
+            poller.written.pop(_PUT, None)
         if ledger and ledger != before:
             await self._writer.annotate(member, {labels.SERVE_LEDGER: ledger.encode()})
         if has_ended:
-            del poller.written[_PUT]
+            poller.written.pop(_PUT, None)
         if delivery:
             poller.write(_PUT, partial(deploy, config=delivery.body))
         if before and before.attempt and ledger:
@@ -48,19 +52,22 @@ class Sender:
     def _tell(
         self, service: RayObject, member: Member, sent: Delivery, ledger: Ledger, error: DashboardError | None
     ) -> None:
+        """Ray's words stay out: they may quote the config, and Events and logs have more readers."""
         last = member.ledger.accepted
         is_resize = last is not None and last.capacity != sent.capacity and last.config == sent.config
         if ledger.accepted != sent or (ledger.attempt and ledger.attempt.delivery == sent):
             if error:
                 reason = "FailedToUpdateTargetCapacity" if is_resize else "FailedToUpdateServeApplications"
-                self._recorder.warning(service, reason, "Update", f"RayCluster {member.name}: {error}")
+                is_rays = isinstance(error, ConfigRejected | Refusal)
+                why = f"Ray refused the Serve config; see the condition {STALLED}" if is_rays else error
+                self._recorder.warning(service, reason, "Update", f"RayCluster {member.name}: {why}")
         elif is_resize:
             capacity = 100 if sent.capacity is None else sent.capacity
             note = f"Set the Serve capacity of RayCluster {member.name} to {capacity}%"
             self._recorder.normal(service, "UpdatedServeTargetCapacity", "Update", note)
         elif sent.rolled_back and last and last.rolled_back != sent.rolled_back:
-            reason, note = rollback_cause(sent)
-            self._recorder.warning(service, reason, "Update", note)
+            note = f"RayCluster {member.name}: {sent.rollback_note}"
+            self._recorder.warning(service, ROLLED_BACK, "Update", note)
         else:
             note = f"Sent the Serve config to RayCluster {member.name}"
             self._recorder.normal(service, "UpdatedServeApplications", "Update", note)

@@ -207,6 +207,8 @@ async def test_a_cluster_that_misses_its_deadline_is_dropped_until_the_next_edit
     await demo.upgrade(serveConfigV2=serve_config(application("broken:app")), progressDeadlineSeconds=2)
     stalled = await demo.condition("Stalled", reason="ProgressDeadlineExceeded")
     assert "application app is DEPLOY_FAILED" in stalled["message"]
+    assert "No module named 'broken'" in stalled["message"]
+    assert "No module" not in str(await world.events("ProgressDeadlineExceeded"))
     await world.events("DeletedRayCluster")
     await operator.start()
     await operator.settle()
@@ -250,3 +252,13 @@ async def test_a_hanging_dashboard_holds_up_no_other_work(demo, fleet):
     await demo.set("/spec/serveService", {"metadata": {"name": "front"}})
     await demo.serves_from(name, "front")
     await demo.world.gone(SERVICES, "demo-serve-svc")
+
+
+async def test_the_serve_service_stays_while_its_new_name_is_refused(demo, world):
+    name = await demo.run()
+    await demo.set("/spec/serveService", {"metadata": {"name": "Not_A_Name"}})
+    await demo.condition("Stalled", reason="FailedToCreateService")
+    assert await world.find(SERVICES, "demo-serve-svc")
+    await demo.set("/spec/serveService", {"metadata": {"name": "front"}})
+    await demo.serves_from(name, "front")
+    await world.gone(SERVICES, "demo-serve-svc")

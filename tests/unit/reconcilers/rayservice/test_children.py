@@ -7,10 +7,12 @@ from raycontroller.api.gates import Gate
 from raycontroller.api.validation import parse_cluster
 from raycontroller.kube.objects import Meta
 from raycontroller.manifests.cluster import STORAGE_NAMESPACE, Cluster
+from raycontroller.manifests.ingress import ingress, route
 from raycontroller.manifests.rayservice import services
 from raycontroller.manifests.rayservice.clusters import new_cluster, updated_cluster
 from raycontroller.reconcilers.raycluster.redis_cleanup import may_share_storage
 from raycontroller.settings import Settings
+from tests.service_specs import incremental
 from tests.specs import env, head_group, stored, worker_group
 from tests.unit.reconcilers.rayservice.scene import NEW, OLD, blueprint, member, resource
 
@@ -111,13 +113,8 @@ def test_without_autoscaling_replicas_follow_the_spec_and_suspend_never_does():
 
 
 def front(build=services.serve_service, *, ports=(), head=(), **spec):
-    plan = blueprint(
-        resource(cluster={"head": head_group(container={"ports": list(ports)}, **dict(head))}, **spec)
-    )
-    return build(
-        plan.service,
-        member(resource(cluster={"headGroupSpec": plan.cluster_config["headGroupSpec"]}), OLD).cluster,
-    )
+    service = resource(cluster={"head": head_group(container={"ports": list(ports)}, **dict(head))}, **spec)
+    return build(blueprint(service).service, member(service, OLD).cluster)
 
 
 @pytest.mark.parametrize(
@@ -158,3 +155,16 @@ def test_the_head_service_takes_the_template_s_annotations_but_not_its_labels():
     assert (metadata["annotations"], "a" in metadata["labels"]) == ({"c": "d"}, False)
     assert metadata["labels"][labels.IDENTIFIER] == "demo-head"
     assert front(services.head_service)["spec"]["clusterIP"] == "None"
+
+
+def test_a_preview_has_a_port_though_the_head_declares_none_for_serve():
+    preview = front(services.preview_service, ports=PORTS[2:], upgradeStrategy=incremental())
+    assert [port["port"] for port in preview["spec"]["ports"]] == [8000]
+
+
+@pytest.mark.parametrize("build", [ingress, route])
+def test_the_way_to_the_dashboard_gets_no_note_that_holds_the_serve_config(build):
+    service = resource(cluster={"head": head_group(enableIngress=True)}, annotations={"a": "b"})
+    cluster = member(service, OLD, annotations={labels.ABANDONED_UPGRADE: "{}"}).cluster
+    copied = build(cluster)["metadata"]["annotations"]
+    assert copied.keys() & {"a", labels.ABANDONED_UPGRADE, labels.SERVE_LEDGER} == {"a"}
