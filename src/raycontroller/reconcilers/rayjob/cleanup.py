@@ -24,12 +24,18 @@ def due_policy(seen: Observed) -> Policy:
 
 def submitter_expiry(seen: Observed) -> datetime | None:
     """When to end a submitter Job that still runs, since it could wait for ever or submit too late."""
-    if seen.job is None or seen.job.succeeded is not None or seen.job.has_deadline or seen.submitter is None:
+    if seen.job is None or seen.job.succeeded is not None or seen.job.has_deadline:
         return None
-    ours, over = seen.submitter.ticket is not None, seen.resource.deleting or seen.state in FINISHED
-    if over and not seen.was_submitted and (ours or seen.may_be_running):
-        return seen.now
-    return seen.after("endTime", seen.settings.rayjob_transition_grace_seconds) if over and ours else None
+    if not (seen.resource.deleting or seen.state in FINISHED):
+        return None
+    if not seen.has_foreign_submitter:
+        grace = seen.settings.rayjob_transition_grace_seconds
+        return seen.after("endTime", grace) if seen.was_submitted else seen.now
+    if seen.may_be_running:
+        return None if seen.was_submitted else seen.now
+    # It needs no permit, so it would submit a lost job to the next head.
+    is_lost = seen.tie and seen.state == State.FAILED and "endTime" not in seen.status.get("rayJobInfo", {})
+    return seen.now if is_lost else None
 
 
 def _policies(seen: Observed) -> list[tuple[int, Policy]]:

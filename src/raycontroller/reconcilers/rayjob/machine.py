@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 from raycontroller.api.rayjob import Reason, State
 from raycontroller.dashboard.client import Refusal
-from raycontroller.manifests.rayjob.submitter import ticket
 from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.steps import Step, fail
 from raycontroller.reconcilers.rayjob.view import SUBMIT
@@ -19,7 +18,7 @@ def rules() -> Mapping[State, Sequence[Rule]]:
     return {
         State.NEW: (invalid, begun),
         State.VALIDATION_FAILED: (mended,),
-        State.INITIALIZING: (*given_up, retargeted, unsubmittable, silent, id_taken, ready),
+        State.INITIALIZING: (under_way, *given_up, retargeted, unsubmittable, silent, id_taken, ready),
         State.WAITING: (*given_up, cluster_gone, id_given),
         State.RUNNING: (not_asked_yet, ended, suspended, lost, past_deadline, never_submitted, silent),
         State.RETRYING: (torn_down(State.NEW),),
@@ -57,10 +56,16 @@ def resumed(seen: Observed) -> Step | None:
 # Getting ready
 
 
+def under_way(seen: Observed) -> Step | None:
+    """A submitter that is not ours waits for no permit, so its job may even have ended by now."""
+    could_submit = seen.tie or (seen.cluster_ready and seen.head)
+    return Step(State.RUNNING) if seen.has_foreign_submitter and could_submit else None
+
+
 def retargeted(seen: Observed) -> Step | None:
     """An edit that the children of this attempt cannot follow, while nothing can have run yet."""
     spec, attempt = seen.spec, seen.attempt
-    if seen.invalid or seen.tie or (seen.submitter and not seen.submitter.ticket):
+    if seen.invalid or seen.tie or seen.has_foreign_submitter:
         return None
     if spec.selected_cluster:
         fits = attempt.cluster_name == spec.selected_cluster
@@ -69,13 +74,14 @@ def retargeted(seen: Observed) -> Step | None:
         fits &= seen.cluster is None or seen.has_sidecar == (spec.submission_mode == "SidecarMode")
     if spec.submission_mode != "InteractiveMode":
         fits &= bool(attempt.job_id) and spec.job_id in ("", attempt.job_id)
+    if seen.has_sidecar:
+        fits &= seen.has_current_submitter
     return None if fits else Step(State.RETRYING, message="The spec was edited, so the attempt starts over")
 
 
 def unsubmittable(seen: Observed) -> Step | None:
     spec, submitter = seen.spec, seen.submitter
-    # One that is not ours may have submitted the job already. Running finds that out.
-    if (submitter and not submitter.ticket) or spec.has_own_command or seen.invalid:
+    if seen.has_foreign_submitter or spec.has_own_command or seen.invalid:
         return None
     if seen.needs_ray and not spec.entrypoint.strip():
         # Ray would run an empty shell, and call that a success.
@@ -85,7 +91,7 @@ def unsubmittable(seen: Observed) -> Step | None:
 
 def id_taken(seen: Observed) -> Step | None:
     """The result of that job would not be the result of this one."""
-    if seen.ray_job and seen.tie is None and (seen.submitter is None or seen.submitter.ticket):
+    if seen.ray_job and seen.tie is None:
         message = (
             f"The cluster already has a job with the id {seen.attempt.job_id}; change or remove spec.jobId"
         )
@@ -99,19 +105,18 @@ def ready(seen: Observed) -> Step | None:
         return None
     if seen.tie:
         # A user's own submitter starts between the tie and this.
-        return Step(State.RUNNING) if seen.submitter or not spec.has_own_command or seen.loss else None
+        return Step(State.RUNNING) if not spec.has_own_command or seen.loss else None
     if not seen.cluster_ready:
         return None
     if spec.submission_mode == "InteractiveMode":
         return Step(State.WAITING)
     if seen.view is None:
         return None
-    if spec.submission_mode != "K8sJobMode" or (seen.submitter and not seen.submitter.ticket):
+    if spec.submission_mode != "K8sJobMode":
         return Step(State.RUNNING, ties=True)
     if spec.has_own_command:
         return None if seen.submitter else Step(State.INITIALIZING, ties=True)
-    is_current = seen.submitter is not None and seen.submitter.ticket == ticket(seen.attempt)
-    return Step(State.RUNNING, ties=True) if is_current else None
+    return Step(State.RUNNING, ties=True) if seen.has_current_submitter else None
 
 
 def id_given(seen: Observed) -> Step | None:
@@ -137,7 +142,7 @@ def ended(seen: Observed) -> Step | None:
     deadline = seen.submitter_deadline
     if deadline and not (seen.is_past(deadline) or seen.spec.suspend or seen.loss):
         return Step(State.RUNNING)
-    outlasted = seen.is_past(deadline) and not (seen.submitter and seen.submitter.ticket)
+    outlasted = seen.is_past(deadline) and seen.has_foreign_submitter
     if seen.result == "FAILED":
         return fail(seen, Reason.SUBMITTER_OUTLASTED_GRACE if outlasted else Reason.APP_FAILED)
     return Step(State.COMPLETE, Reason.SUBMITTER_OUTLASTED_GRACE if outlasted else "")

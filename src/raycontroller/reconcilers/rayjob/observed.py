@@ -13,6 +13,7 @@ from raycontroller.dashboard.transport import DashboardError, Head
 from raycontroller.kube.objects import Manifest, parse_time
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.rayjob.attempt import Attempt
+from raycontroller.manifests.rayjob.submitter import ticket
 from raycontroller.reconcilers.objects import Job, RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.rayjob.session import find_tie
@@ -124,6 +125,16 @@ class Observed:
         if self.cluster and self.has_sidecar:
             return sidecar_submitter(self.cluster, self.head_pod, self.settings)
         return job_submitter(self.job, self.submitter_pods) if self.job else None
+
+    @property
+    def has_foreign_submitter(self) -> bool:
+        """Whether its program is the user's or KubeRay's."""
+        return self.submitter is not None and not self.submitter.ticket
+
+    @property
+    def has_current_submitter(self) -> bool:
+        """Whether it is ours, and runs what the spec says now."""
+        return self.submitter is not None and self.submitter.ticket == ticket(self.attempt)
 
     @property
     def cluster_ready(self) -> bool:

@@ -40,6 +40,8 @@ class Report:
         status = {"succeeded": 0, "failed": 0, **self._base(), **self._of_ray(), "jobDeploymentStatus": state}
         if state != seen.state:
             status |= self._on_entry(status)
+        if state == State.RUNNING and self._takes_users_id():
+            status["jobId"] = seen.spec.job_id
         cause = self._cause()
         status["message"] = self._message(status, cause)
         generation = status["observedGeneration"] = seen.resource.meta.generation
@@ -73,6 +75,14 @@ class Report:
                 status["dashboardURL"] = dashboard_url(seen.cluster_facts)
         return status | {"rayClusterStatus": with_tie(mirrored, self._tie(), seen.status, seen.now)}
 
+    def _takes_users_id(self) -> bool:
+        """An id that Ray lacks may be a typo, or left over from before a suspension."""
+        seen = self.seen
+        is_open = (
+            seen.spec.submission_mode == "InteractiveMode" and seen.is_unsubmitted and not seen.submitter
+        )
+        return bool(seen.spec.job_id) and (seen.state == State.WAITING or is_open)
+
     def _silent_since(self) -> str | None:
         seen, since = self.seen, self.seen.status.get("jobStatusCheckFailureStartTime")
         if seen.needs_ray and seen.silence:
@@ -86,7 +96,9 @@ class Report:
             tie = tied(seen.view.session)
         elif tie is None and seen.state == State.RUNNING != self.step.state:
             tie = tied("")
-        is_over = self.releases or seen.result or (seen.loss and self.step.state not in _IN_AN_ATTEMPT)
+        # A release ends the polling, so it must not come before Running has stored the result.
+        has_result = seen.result and seen.state != State.INITIALIZING
+        is_over = self.releases or has_result or (seen.loss and self.step.state not in _IN_AN_ATTEMPT)
         return released(tie.message) if tie and is_over else tie
 
     def _of_ray(self) -> Manifest:
@@ -115,8 +127,6 @@ class Report:
             fields["rayClusterName"] = spec.selected_cluster or f"{name}-{random_suffix()}"
             if spec.submission_mode != "InteractiveMode":
                 fields["jobId"] = spec.job_id or f"{name}-{random_suffix()}"
-        if step.state == State.RUNNING and seen.state == State.WAITING:
-            fields["jobId"] = spec.job_id
         if step.state in FINISHED:
             fields["endTime"] = format_time(seen.now)
         if step.state == State.COMPLETE and seen.result == "SUCCEEDED":

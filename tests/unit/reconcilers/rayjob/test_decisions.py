@@ -13,8 +13,9 @@ from raycontroller.dashboard.jobs import JobInfo
 from raycontroller.dashboard.transport import DashboardError, Head
 from raycontroller.kube.objects import format_time, owner_reference
 from raycontroller.manifests.cluster import Cluster
+from raycontroller.manifests.rayjob.children import job_cluster
 from raycontroller.reconcilers.objects import Job, RayObject
-from raycontroller.reconcilers.rayjob.cleanup import due_policy
+from raycontroller.reconcilers.rayjob.cleanup import due_policy, submitter_expiry
 from raycontroller.reconcilers.rayjob.machine import decide
 from raycontroller.reconcilers.rayjob.metrics import GAUGES
 from raycontroller.reconcilers.rayjob.observed import Observed
@@ -146,6 +147,54 @@ def test_the_step_of_a_running_job(case, state, reason):
     assert decide(observed(**case))[:2] == (state, reason)
 
 
+def after_a_pass(seen):
+    return replace(seen, resource=replace(seen.resource, status=Report(seen, decide(seen)).status([])))
+
+
+INITIALIZING = {"jobDeploymentStatus": "Initializing", "jobStatus": ""}
+
+
+@pytest.mark.parametrize("spec", [{}, OVERDUE, SUSPEND, {"preRunningDeadlineSeconds": 10} | RETRY])
+@pytest.mark.parametrize("tie", [{}, {"rayClusterStatus": {}}], ids=["the user's", "KubeRay's"])
+def test_a_job_that_another_submitter_ran_before_running_was_stored_gets_its_result(spec, tie):
+    seen = observed(spec, INITIALIZING | tie, ("theirs", True), answer=ray_says("SUCCEEDED"))
+    seen = after_a_pass(replace(seen, cluster=replace(seen.cluster, status={"state": "ready"})))
+    assert (seen.state, seen.needs_ray) == (State.RUNNING, True)
+    assert after_a_pass(seen).state == State.COMPLETE
+
+
+@pytest.mark.parametrize(
+    ("case", "expiry"),
+    [
+        ({"head": None, "answer": None}, NOW),
+        ({"head": None, "answer": None, "status": {"jobStatus": ""}}, NOW),
+        ({"answer": ray_says("FAILED", 300)}, None),
+        ({"spec": OVERDUE}, None),
+    ],
+    ids=["lost", "lost before the submission", "failed in Ray", "being stopped"],
+)
+def test_another_submitter_is_ended_if_a_new_head_would_take_its_job_again(case, expiry):
+    seen = after_a_pass(observed(submitter=("theirs", None), **case))
+    assert (seen.state, submitter_expiry(seen)) == (State.FAILED, expiry)
+
+
+@pytest.mark.parametrize(("case", "followed"), [(UNSUBMITTED, "mended"), ({}, "id")])
+def test_an_interactive_id_can_be_changed_until_ray_has_its_job(case, followed):
+    seen = observed({"submissionMode": "InteractiveMode", "jobId": "mended"}, **case)
+    assert after_a_pass(seen).attempt.job_id == followed
+
+
+@pytest.mark.parametrize(("edit", "state"), [({}, "Initializing"), ({"entrypoint": "edited"}, "Retrying")])
+def test_a_waiting_sidecar_never_runs_what_was_edited_away(edit, state):
+    spec, status = {"submissionMode": "SidecarMode"}, INITIALIZING | {"rayClusterStatus": {}}
+    before = observed(spec, status)
+    made = job_cluster(before.attempt, before.resource.spec["rayClusterSpec"], Settings())
+    assert (
+        decide(observed(spec | edit, status, cluster=RayObject.decode(stored(made)), answer=None)).state
+        == state
+    )
+
+
 def finished(state, job_status, **spec):
     status = {"jobDeploymentStatus": state, "jobStatus": job_status, "endTime": ago(60)}
     return observed(spec, status | {"rayClusterStatus": {}})
@@ -193,8 +242,7 @@ def test_a_new_attempt_keeps_nothing_of_the_last_but_the_counters():
 )
 def test_the_duration_metric_covers_the_attempt_that_ended(spec, state, retries):
     seen = observed(spec, {"failed": 1}, answer=ray_says("FAILED"))
-    stored_job = replace(seen.resource, status=Report(seen, decide(seen)).status([]))
-    assert [gauge.sample(stored_job) for gauge in GAUGES] == [
+    assert [gauge.sample(after_a_pass(seen).resource) for gauge in GAUGES] == [
         ({}, 1),
         ({"deployment_status": state}, 1),
         ({"job_deployment_status": state, "retry_count": retries}, 1000),
