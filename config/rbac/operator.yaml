@@ -15,7 +15,6 @@ rules:
     resources: [rayclusters/finalizers]
     verbs: [update]
 
-  # RayCronJobs, and the RayJobs that they start and prune.
   - apiGroups: [ray.io]
     resources: [raycronjobs]
     verbs: [get, list, watch]
@@ -25,6 +24,8 @@ rules:
   - apiGroups: [ray.io]
     resources: [raycronjobs/finalizers]
     verbs: [update]
+
+  # A RayCronJob creates and prunes RayJobs, and a RayJob may ask to be deleted when it has finished.
   - apiGroups: [ray.io]
     resources: [rayjobs]
     verbs: [get, list, watch, create, patch, delete]

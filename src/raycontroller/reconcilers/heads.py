@@ -10,10 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pydantic import ValidationError
-
-from raycontroller.api.raycluster import RayClusterSpec
-from raycontroller.api.validation.shapes import ClusterShape
+from raycontroller.api.validation.cluster import salvage_cluster_spec
 from raycontroller.dashboard.client import Dashboard
 from raycontroller.dashboard.polling import Pollers
 from raycontroller.dashboard.transport import Direct, Head, ThroughApiServer, Transport
@@ -66,25 +63,14 @@ class Heads:
         """What builders need to know of a RayCluster. One that broke a rule after it started still runs."""
         known, cluster = self._read.get(resource.key, (None, None))
         if known is None or known.meta.uid != resource.meta.uid or intent_changed(known, resource):
-            cluster = self._read_leniently(resource)
+            spec = salvage_cluster_spec(resource.spec)
+            cluster = Cluster(resource.meta, spec, self._settings) if spec else None
             self._read[resource.key] = resource, cluster
         if cluster and cluster.generated_secret is None:
             spare = self._secrets.get(Key(resource.meta.namespace, spare_secret_name(cluster)))
             if spare and resource.controls(spare):
                 return replace(cluster, generated_secret=spare.name)
         return cluster
-
-    def _read_leniently(self, resource: RayObject) -> Cluster | None:
-        try:
-            ClusterShape.model_validate(resource.spec)
-            spec = RayClusterSpec.model_validate(resource.spec)
-        except ValidationError:
-            return None
-        return (
-            Cluster(resource.meta, spec, self._settings)
-            if spec.head_group_spec.pod_spec["containers"]
-            else None
-        )
 
     def _connect(self, head: Head) -> Dashboard:
         return Dashboard(

@@ -1,6 +1,7 @@
 """Validation of a RayCluster, and of a cluster spec inside another kind."""
 
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from itertools import chain
 
 from pydantic import ValidationError
@@ -46,8 +47,7 @@ def parse_cluster_spec(
 ) -> RayClusterSpec:
     """`raw` was found at `field`. Its cluster has `annotations`, and is made for `creator`, a kind."""
     try:
-        spec = RayClusterSpec.model_validate(raw, by_name=False)
-        ClusterShape.model_validate(raw, by_name=False)
+        spec = _well_formed(raw)
     except ValidationError as error:
         raise InvalidSpec(*type_problem(field, error), reason) from None
     problems = chain(
@@ -60,6 +60,21 @@ def parse_cluster_spec(
         _check_creator(spec, creator),
     )
     reject(under(field, problems), reason)
+    return spec
+
+
+def salvage_cluster_spec(raw: Manifest) -> RayClusterSpec | None:
+    """Of a spec that may break rules, enough to find its head and its state. It may lack the workers."""
+    for candidate in (raw, {**raw, "workerGroupSpecs": []}):
+        with suppress(ValidationError):
+            spec = _well_formed(candidate)
+            return spec if spec.head_group_spec.pod_spec["containers"] else None
+    return None
+
+
+def _well_formed(raw: object) -> RayClusterSpec:
+    spec = RayClusterSpec.model_validate(raw, by_name=False)
+    ClusterShape.model_validate(raw, by_name=False)
     return spec
 
 

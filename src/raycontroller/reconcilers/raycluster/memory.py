@@ -1,13 +1,9 @@
 """What the reconciler keeps for each cluster between passes. All of it can be lost without harm."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from pydantic import ValidationError
-
-from raycontroller.api.raycluster import RayClusterSpec
 from raycontroller.api.validation import InvalidSpec
-from raycontroller.api.validation.shapes import ClusterShape
+from raycontroller.api.validation.cluster import salvage_cluster_spec
 from raycontroller.kube.objects import Key
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.reconcilers.objects import RayObject, Secret
@@ -52,14 +48,8 @@ class Memory:
         blueprint = self.recall(resource).blueprint
         if isinstance(blueprint, Blueprint):
             return blueprint.cluster
-        # Only the head uses Redis, so no fault of a worker group matters.
-        head_only = {**resource.spec, "workerGroupSpecs": []}
-        with suppress(ValidationError):
-            ClusterShape.model_validate(head_only, by_name=False)
-            spec = RayClusterSpec.model_validate(head_only, by_name=False)
-            if spec.head_group_spec.pod_spec["containers"]:
-                return Cluster(resource.meta, spec, self._settings)
-        return None
+        spec = salvage_cluster_spec(resource.spec)
+        return Cluster(resource.meta, spec, self._settings) if spec else None
 
     def _derive(self, resource: RayObject) -> tuple[Blueprint | InvalidSpec, Wanted]:
         try:
