@@ -6,6 +6,7 @@ from raycontroller.api.gates import Gate
 from raycontroller.kube.errors import KubeError
 from raycontroller.reconcilers.controllers import add_ray_controller
 from raycontroller.reconcilers.raycronjob.jobs import cron_of, job_changed
+from raycontroller.reconcilers.raycronjob.leftovers import release_leftovers
 from raycontroller.reconcilers.raycronjob.reconciler import RayCronJobReconciler
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import Watch
@@ -15,6 +16,7 @@ log = structlog.get_logger(logger_name="controllers.RayCronJob")
 
 
 def register(manager: Manager, settings: Settings) -> None:
+    release_leftovers(manager)
     if Gate.RAY_CRON_JOB not in settings.gates:
         return
     reconciler = RayCronJobReconciler(manager, settings)

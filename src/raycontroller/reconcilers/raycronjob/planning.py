@@ -31,6 +31,8 @@ class Observed:
     jobs: Sequence[RayObject]
     """Those that it controls, newest first."""
     now: datetime
+    started: datetime | None = None
+    """A tick that got its job, and is not in the status yet."""
 
     @property
     def active(self) -> list[RayObject]:
@@ -40,7 +42,8 @@ class Observed:
     def last_schedule_time(self) -> datetime | None:
         """A job that is still held may be ahead of the status."""
         stored = parse_time(self.cron.status.get("lastScheduleTime"))
-        return max(filter(None, [stored, *map(tick_of, filter(is_held, self.jobs))]), default=None)
+        held = map(tick_of, filter(is_held, self.jobs))
+        return max(filter(None, [stored, self.started, *held]), default=None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,8 @@ class Notes:
     parsed: CronJob | InvalidSpec
     status: Manifest
     """As last reported. KubeRay's CRD stores only `lastScheduleTime`, so the rest would always be news."""
+    started: datetime | None = None
+    """The last tick, for as long as the status cannot be stored. Its job may be gone before that."""
 
 
 class RayCronJobReconciler:
@@ -79,27 +81,28 @@ class RayCronJobReconciler:
             parsed = parse_cron_job(cron.manifest, self._gates)
         except InvalidSpec as invalid:
             parsed = invalid.with_traceback(None)
-        status = known.status if known else cron.status
-        notes = self._notes[cron.key] = Notes(cron.meta.uid, cron.meta.generation, parsed, status)
+        status, started = (known.status, known.started) if known else (cron.status, None)
+        notes = self._notes[cron.key] = Notes(cron.meta.uid, cron.meta.generation, parsed, status, started)
         return notes
 
-    def _observe(self, cron: RayObject) -> Observed:
+    def _observe(self, cron: RayObject, notes: Notes) -> Observed:
         own = filter(cron.controls, self._jobs_of[cron.key])
         newest_first = sorted(own, key=lambda job: (job.meta.created, job.name), reverse=True)
-        return Observed(cron, newest_first, datetime.now(UTC))
+        return Observed(cron, newest_first, datetime.now(UTC), notes.started)
 
     async def _converge(self, cron: RayObject, notes: Notes, parsed: CronJob) -> datetime | None:
         """Returns the next tick."""
-        plan = plan_tick(parsed.spec, parsed.schedule, self._observe(cron))
-        ready, started, refusal = plan.ready, plan.start, None
+        plan = plan_tick(parsed.spec, parsed.schedule, self._observe(cron, notes))
+        ready, refusal = plan.ready, None
         try:
             if plan.start:
                 await self._start(cron, plan.start)
+                notes.started = plan.start
         except Failure as failure:
-            ready, started, refusal = Condition(READY, False, failure.reason, failure.message), None, failure
+            ready, refusal = Condition(READY, False, failure.reason, failure.message), failure
 
         # The status goes first: it says that a replacement has begun, and outlasts the jobs that it counts.
-        observed = await self._report(cron, notes, ready, started)
+        observed = await self._report(cron, notes, ready)
         await self._delete(cron, plan.replace, "a new tick replaces it", foreground=True)
         # Also after a refusal, since old jobs may be what fills the quota.
         await self._delete(cron, plan_pruning(parsed.spec, observed), "it is past the history limit")
@@ -119,13 +122,12 @@ class RayCronJobReconciler:
             await self.jobs.create(job_manifest(cron, tick))
             self._recorder.normal(cron, "CreatedRayJob", "Create", f"Created RayJob {key.name}")
 
-    async def _report(
-        self, cron: RayObject, notes: Notes, ready: Condition, started: datetime | None = None
-    ) -> Observed:
+    async def _report(self, cron: RayObject, notes: Notes, ready: Condition) -> Observed:
         """Stores the status, and then lets go of the jobs whose ticks it covers."""
-        observed, covered = self._observe(cron), self._jobs_of[cron.key]
-        status = cron_status(observed, ready, started, notes.status)
+        observed, covered = self._observe(cron, notes), self._jobs_of[cron.key]
+        status = cron_status(observed, ready, notes.status)
         await self.crons.write_status(cron, status)
+        notes.started = None
         is_news, notes.status = ready != find_condition(notes.status, READY), status
         if is_news and ready.reason != Reason.SCHEDULED:
             is_normal = ready.status or ready.reason == Reason.SUSPENDED

@@ -14,10 +14,7 @@ STALLED = "Stalled"
 MAX_ACTIVE = 100
 
 
-def cron_status(
-    observed: Observed, ready: Condition, started: datetime | None, previous: Manifest
-) -> Manifest:
-    """`started` is the tick that got its job in this pass."""
+def cron_status(observed: Observed, ready: Condition, previous: Manifest) -> Manifest:
     conditions = [ready]
     if not ready.status and ready.reason not in (Reason.SUSPENDED, Reason.MISSED):
         conditions.append(replace(ready, type=STALLED, status=True))
@@ -27,7 +24,7 @@ def cron_status(
     status = {
         "conditions": render_conditions(conditions, previous, generation, observed.now),
         "active": [kind | job.key._asdict() | {"uid": job.meta.uid} for job in observed.active[:MAX_ACTIVE]],
-        "lastScheduleTime": _latest(started, observed.last_schedule_time),
+        "lastScheduleTime": _latest(observed.last_schedule_time),
         "lastSuccessfulTime": _latest(*map(parse_time, [previous.get("lastSuccessfulTime"), *successes])),
         "observedGeneration": generation,
     }

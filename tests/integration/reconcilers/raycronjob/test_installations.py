@@ -8,14 +8,17 @@ import yaml
 
 from e2e.sandbox.control_plane import ControlPlane
 from raycontroller.api.gates import DEFAULT_GATES, Gate
-from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS
 from raycontroller.informers import reflector
 from raycontroller.kube.client import Client
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.resources import EVENTS
+from raycontroller.reconcilers.raycronjob import leftovers
+from raycontroller.reconcilers.raycronjob.jobs import FINALIZER
 from tests.integration.reconcilers.conftest import CONFIG, Operator
 from tests.integration.reconcilers.raycronjob.conftest import Cron
 from tests.integration.reconcilers.world import World
+from tests.job_specs import ray_job
 from tests.specs import ray_cluster
 
 CRD = CONFIG / "crd" / "ray.io_raycronjobs.yaml"
@@ -53,6 +56,16 @@ async def test_with_the_gate_off_only_the_other_kinds_run(cron, world, stopped_o
     await run_a_cluster(world)
     await stopped_operator.settle()
     assert not await cron.jobs()
+
+
+async def test_a_job_whose_tick_nobody_stores_can_still_be_deleted(world, stopped_operator, monkeypatch):
+    monkeypatch.setattr(leftovers, "PATIENCE", 0.2)
+    job = ray_job(suspend=True, shutdownAfterJobFinishes=True)
+    job["metadata"]["finalizers"] = [FINALIZER]
+    await world.create(RAY_JOBS, job)
+    await stopped_operator.start(gates=DEFAULT_GATES - {Gate.RAY_CRON_JOB})
+    await world.delete(RAY_JOBS, "job")
+    await world.gone(RAY_JOBS, "job")
 
 
 async def test_the_crd_may_come_late_and_drop_most_of_the_status(without_the_crd, monkeypatch):

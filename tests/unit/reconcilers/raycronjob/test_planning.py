@@ -32,9 +32,11 @@ def job(tick, state="Running", result=None, *, held=False, deleting=False):
     return RayObject.decode(stored(job_manifest(cron(), at(tick)), **metadata) | {"status": status})
 
 
-def plan(now, *jobs, status=None, **spec):
+def plan(now, *jobs, status=None, started=None, **spec):
     resource = cron(status, **spec)
-    return plan_tick(*parse_cron_job(resource.manifest, DEFAULT_GATES), Observed(resource, jobs, at(now)))
+    return plan_tick(
+        *parse_cron_job(resource.manifest, DEFAULT_GATES), Observed(resource, jobs, at(now), started)
+    )
 
 
 def test_nothing_starts_before_the_first_tick_after_creation():
@@ -50,6 +52,10 @@ def test_of_missed_ticks_only_the_last_starts():
 def test_a_tick_is_done_once_the_status_or_a_held_job_says_so():
     assert plan("01:30", status={"lastScheduleTime": stamp("01:00")}).start is None
     assert plan("01:30", job("01:00", held=True, deleting=True)).start is None
+
+
+def test_a_tick_that_cannot_be_stored_is_not_repeated_when_its_job_is_gone():
+    assert plan("01:30", started=at("01:00")).start is None
 
 
 @pytest.mark.parametrize(
@@ -101,7 +107,7 @@ def test_a_late_tick_replaces_nothing_but_a_replacement_that_began_in_time_ends(
     spec = {"concurrencyPolicy": "Replace", "startingDeadlineSeconds": 10}
     assert not plan("02:05", job("01:00"), **spec).replace
     began = plan("02:00", job("01:00"), **spec).ready
-    status = cron_status(Observed(cron(), [], at("02:00")), began, None, {})
+    status = cron_status(Observed(cron(), [], at("02:00")), began, {})
     assert plan("02:05", status=status, **spec).start == at("02:00")
 
 
@@ -134,4 +140,4 @@ def test_only_finished_jobs_beyond_a_given_limit_are_pruned(limits, pruned):
 @pytest.mark.parametrize(("before", "after"), [("01:00", "06:00"), ("07:30", "07:30")])
 def test_the_last_success_only_moves_forward(before, after):
     observed, previous = Observed(cron(), HISTORY, at("08:00")), {"lastSuccessfulTime": stamp(before)}
-    assert cron_status(observed, plan("00:00").ready, None, previous)["lastSuccessfulTime"] == stamp(after)
+    assert cron_status(observed, plan("00:00").ready, previous)["lastSuccessfulTime"] == stamp(after)
