@@ -1,6 +1,6 @@
 """What the controller of every Ray kind does alike."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import structlog
@@ -26,6 +26,8 @@ def add_ray_controller(
     reconcile: Reconcile,
     watches: Iterable[Watch[Any]],
     gauges: Sequence[ResourceGauge] = (),
+    *,
+    stop_polling: Callable[[Key], None] = lambda key: None,
 ) -> Controller:
     """`reconcile` never sees a resource that is paused, or that another controller manages."""
     kind = resources.resource.kind
@@ -34,6 +36,8 @@ def add_ray_controller(
     async def reconcile_if_ours(key: Key) -> Result:
         resource = resources.get(key)
         if resource and (resource.paused or resource.managed_elsewhere):
+            # No pass would notice the head's end, and its token would go to the next Pod at that address.
+            stop_polling(key)
             return Result()
         return await reconcile(key)
 

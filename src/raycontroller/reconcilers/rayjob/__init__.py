@@ -30,7 +30,13 @@ def register(manager: Manager, settings: Settings) -> None:
         owned(effects.services, by=RAY_JOBS),
     ]
     controller = add_ray_controller(
-        manager, settings, ray_jobs(manager), reconciler.reconcile, watches, GAUGES
+        manager,
+        settings,
+        ray_jobs(manager),
+        reconciler.reconcile,
+        watches,
+        GAUGES,
+        stop_polling=observer.pollers.retain,
     )
     observer.pollers.wake = controller.queue.add
 

@@ -33,7 +33,14 @@ def register(manager: Manager, settings: Settings) -> None:
         Watch(ray_pods(manager), through_cluster, when=pod_changed),
         *(Watch(informer, by_origin) for informer in reconciler.traffic.informers),
     ]
+    link = reconciler.observer.link
     controller = add_ray_controller(
-        manager, settings, reconciler.services, reconciler.reconcile, watches, GAUGES
+        manager,
+        settings,
+        reconciler.services,
+        reconciler.reconcile,
+        watches,
+        GAUGES,
+        stop_polling=link.retain,
     )
-    reconciler.observer.link.wake_with(controller.queue.add)
+    link.wake_with(controller.queue.add)

@@ -1,8 +1,11 @@
 """The states, from New to the end."""
 
+import asyncio
+
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
 from raycontroller.kube.resources import JOBS, PODS, SERVICES
+from raycontroller.reconcilers.rayjob.view import POLL_SECONDS
 from tests.integration.reconcilers.world import condition, label, until
 from tests.job_specs import selector
 
@@ -150,3 +153,18 @@ async def test_a_job_that_multikueue_manages_is_left_alone(job, world, operator)
     await operator.settle()
     assert operator.writes == 0
     assert await world.list(JOBS) == []
+
+
+async def test_ray_is_not_asked_about_a_job_while_it_is_paused(job, world, operator):
+    async def pause(value):
+        await world.patch(RAY_JOBS, job.name, {"metadata": {"annotations": {labels.PAUSED: value}}})
+
+    await job.run()
+    await pause("true")
+    await operator.settle()
+    requests = len(job.ray.requests)
+    await asyncio.sleep(1.5 * POLL_SECONDS)
+    assert len(job.ray.requests) == requests
+    job.ray.jobs.end(job.id)
+    await pause(None)
+    await job.status("Complete")
