@@ -65,7 +65,8 @@ LOCAL_OUTPUT = """got ["a b; 'c'", 'sourced', '/home/ray'] sourced"""
 
 class TestOnASharedClusterWithAToken:
     @pytest.fixture(scope="class")
-    def jobs(self, shared_namespace):
+    @classmethod
+    def jobs(cls, shared_namespace):
         supply_local_files(shared_namespace)
         shared_namespace.apply(
             ray_cluster(workers=0),
@@ -143,7 +144,8 @@ class TestOnASharedClusterWithAToken:
 
 class TestOnClustersOfTheirOwn:
     @pytest.fixture(scope="class")
-    def jobs(self, shared_namespace):
+    @classmethod
+    def jobs(cls, shared_namespace):
         supply_local_files(shared_namespace)
         (fault_tolerant, redis, service) = sample("raycluster-fault-tolerance")
         redis["spec"]["template"]["spec"]["containers"][0]["image"] = RAY_IMAGE

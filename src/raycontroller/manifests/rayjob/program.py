@@ -239,7 +239,9 @@ def main(order: dict[str, Any]) -> int:
     log.finish()
     with log.lock:
         say(f"Job {body['submission_id']} {result}.")
-        log.printed = sys.maxsize
+        printed, log.printed = log.printed, sys.maxsize
+    # A container runtime can lose the end of a burst that it is still copying when the process exits.
+    time.sleep(min(2, printed / 100_000))
     return int(result == "FAILED" and order["exits_as_job"])
 
 
@@ -248,12 +250,14 @@ def last_line(text: str) -> str:
 
 
 def say(text: str, end: str = "\n") -> None:
-    if text:
-        sys.stdout.buffer.write((text + end).encode(errors="replace"))
-        sys.stdout.buffer.flush()
+    # Unbuffered, sys.stdout drops whatever a write leaves over.
+    rest = memoryview((text + end).encode(errors="replace"))
+    while rest:
+        rest = rest[os.write(1, rest) :]
 
 
 if __name__ == "__main__":
     # A container's first process ignores every signal that it has no handler for.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    os.set_blocking(1, True)
     sys.exit(main(json.loads("".join(sys.argv[1:]))))
