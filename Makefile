@@ -43,8 +43,8 @@ format: $(READY) ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-crds: $(READY) ## Generate config/crd from the models
-	$(BIN)/raycontroller crds --output-dir config/crd
+crds: $(READY) ## Generate config/crd and docs/api.md from the models
+	$(BIN)/python -m raycontroller.api.generate
 
 PIN = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
 	--custom-compile-command "make requirements" $(ARGS)

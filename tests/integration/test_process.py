@@ -37,9 +37,9 @@ def command(kubeconfig, *flags):
     ]
 
 
-def refusal(kubeconfig):
+def refusal(kubeconfig, *flags):
     """The one error line of a start that fails."""
-    ended = subprocess.run(command(kubeconfig), capture_output=True, text=True, timeout=60)
+    ended = subprocess.run(command(kubeconfig, *flags), capture_output=True, text=True, timeout=60)
     (error,) = [line for line in map(json.loads, ended.stderr.splitlines()) if line["level"] != "info"]
     assert (ended.returncode, error.keys()) == (1, {"level", "ts", "logger", "msg"})
     return error["msg"]
@@ -57,6 +57,11 @@ def test_missing_crds_and_then_a_missing_server_each_give_one_line():
 def test_missing_rights_give_one_line(control_plane, namespace):
     line = refusal(control_plane.service_account_kubeconfig(namespace, "default"))
     assert re.search(r"may not: .*create.* pods in all namespaces.*config/rbac", line)
+
+
+def test_a_gate_that_needs_a_newer_kubernetes_gives_one_line(control_plane):
+    line = refusal(control_plane.kubeconfig, "--feature-gates=SidecarSubmitterRestart=true")
+    assert "SidecarSubmitterRestart needs Kubernetes 1.35" in line
 
 
 def test_a_missing_kubeconfig_gives_one_line(tmp_path):

@@ -18,7 +18,8 @@ _PROGRAM = "raycontroller"
 
 
 @click.group(
-    commands=[apiserver, run], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    commands=[apiserver, run],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def commands() -> None:
@@ -44,7 +45,7 @@ def crds(output_dir: Path | None) -> None:
 
     files = render_crds()
     if output_dir is None:
-        click.echo("---\n".join(files.values()), nl=False)
+        click.echo("".join(files.values()), nl=False)
         return
     try:
         output_dir.mkdir(parents=True, exist_ok=True)

@@ -8,13 +8,14 @@ import structlog
 import uvloop
 
 from raycontroller import __version__
+from raycontroller.api.gates import Gate
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.errors import KubeError
 from raycontroller.reconcilers import raycluster, raycronjob, rayjob, rayservice
 from raycontroller.runtime.election import LeaseLost
 from raycontroller.runtime.manager import Manager, Options
-from raycontroller.runtime.preflight import MissingKinds, MissingRights, StartupError
+from raycontroller.runtime.preflight import MissingKinds, MissingRights, StartupError, require_version
 from raycontroller.settings import Settings
 
 log = structlog.get_logger(logger_name="setup")
@@ -58,6 +59,8 @@ async def _operate(settings: Settings) -> None:
     async with Manager.connect(Credentials(settings.kubeconfig), options) as manager:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, manager.stop)
+        if Gate.SIDECAR_SUBMITTER_RESTART in settings.gates:
+            await require_version(manager.client, (1, 35), f"the gate {Gate.SIDECAR_SUBMITTER_RESTART}")
         register(manager, settings)
         log.info("Starting", version=__version__, namespaces=settings.watch_namespaces or "all")
         await manager.run()

@@ -47,6 +47,14 @@ async def served_groups(client: Client) -> set[str]:
         raise StartupError(f"{error}; {advice}") from error
 
 
+async def require_version(client: Client, least: tuple[int, int], feature: str) -> None:
+    version = await client.send(Request("GET", "/version"))
+    # Managed clusters report a minor version such as "34+".
+    if (int(version["major"]), int(version["minor"].rstrip("+"))) < least:
+        needed = ".".join(map(str, least))
+        raise StartupError(f"{feature} needs Kubernetes {needed}, not {version['gitVersion']}; turn it off")
+
+
 async def require_kinds(client: Client, resources: Iterable[Resource]) -> None:
     async def is_served(resource: Resource) -> bool:
         try:
