@@ -31,7 +31,7 @@ unit: $(READY) ## Tests that need no server
 	$(BIN)/pytest tests/unit $(ARGS)
 
 integration: $(READY) ## Tests on a real API server
-	$(BIN)/pytest tests/integration $(ARGS)
+	$(BIN)/pytest tests/integration --numprocesses 3 --dist loadfile $(ARGS)
 
 e2e: $(READY) ## Tests on real Ray in the sandbox (skipped without root)
 	$(BIN)/pytest e2e/scenarios --verbose -m "not slow" $(ARGS)
