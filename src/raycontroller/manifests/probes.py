@@ -16,9 +16,10 @@ _LIVENESS_FAILURES = 120
 _START_ALLOWANCE = 30
 
 # A probe can make one HTTP request only. Bash can make two, and needs no client in the image.
+# Ray 2.46's dashboard answers 500 to a request without a User-Agent.
 _GET = (
     'get() { code=; exec 3<>"/dev/tcp/localhost/$1" && '
-    r"""printf 'GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n' "$2" >&3 && """
+    r"""printf 'GET %s HTTP/1.0\r\nHost: localhost\r\nUser-Agent: probe\r\n\r\n' "$2" >&3 && """
     'read -r -t 10 _ code _ <&3 && [ "$code" = 200 ] || { echo "$2 answered ${code:-nothing}"; false; }; }'
 )
 

@@ -88,6 +88,7 @@ def serving_worker(port):
 )
 async def test_a_check_of_several_paths_needs_each_that_applies_and_only_bash(pod, failing, code):
     async def answer(request):
+        assert not request.headers["User-Agent"].startswith("Mozilla")  # As an older dashboard checks it.
         return web.Response(status=failing.get(request.path, 200))
 
     async with RawTestServer(answer) as server:
