@@ -32,15 +32,12 @@ def fields(value, path=()):
     return {path}
 
 
+@pytest.fixture(scope="class")
+def service(shared_namespace):
+    return Service.create(shared_namespace, ray_service(serve_config(BUILD_SECONDS="12")))
+
+
 class TestOneService:
-    @pytest.fixture(scope="class")
-    def created(self, shared_namespace):
-        return Service.create(shared_namespace, ray_service(serve_config(BUILD_SECONDS="12")))
-
-    @pytest.fixture
-    def service(self, shared_namespace, created):
-        return created
-
     def test_a_slow_build_is_started_once_though_the_operator_restarts(self, sandbox, service):
         def is_building():
             application = service.slot(PENDING).get("applicationStatuses", {}).get("app", {})
@@ -139,7 +136,9 @@ class TestOneService:
             assert [each["state"] for each in model["replicas"]] == ["RUNNING"] * 2
 
             # It outlasts the deletion delay, and the head that it runs on would not wait for it.
-            long_request = pool.submit(sandbox.fetch, f"{service.url()}?sleep=27")
+            long_request = pool.submit(
+                sandbox.run, "curl", "--fail", "--max-time", "90", f"{service.url()}?sleep=25"
+            )
             time.sleep(12)  # Ray's metrics are up to 10 s old.
             service.namespace.kubectl("annotate", "rayservice", service.name, f"ray.io/promote={new}")
             load.reaches(cluster=new, version="5")
