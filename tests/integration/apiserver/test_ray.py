@@ -122,6 +122,9 @@ async def test_a_bad_submission_is_400_and_a_broken_dashboard_503(submitter, ray
     ):
         reply = await submitter("POST", JOBS, {"entrypoint": "a", field: value})
         assert (reply.status, reply.body["message"].startswith(field)) == (400, True)
+    ray.fault = only("POST", answer(500, "RuntimeError: status code 400: Traceback:\nValueError: no GPU\n."))
+    reply = await submitter("POST", JOBS, {"entrypoint": "a"})
+    assert (reply.status, reply.body["message"]) == (400, "Ray refuses the request: no GPU")
     ray.fault = answer(200, "<html>")
     assert (await submitter("GET", JOBS)).status == 503
 
