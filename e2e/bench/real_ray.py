@@ -113,7 +113,7 @@ def main() -> None:
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with Sandbox(f"bench-{uuid.uuid4().hex[:8]}") as sandbox:
         sandbox.kubectl("apply", "-k", CHECKOUT / "config" / "crd")
-        sandbox.kubectl("wait", "--for=condition=Established", "crds", "--all")
+        sandbox.wait_for_crds()
         for run in range(1, options.runs + 1):
             for name, operator in operators.items():
                 progress(f"Run {run} of {options.runs}: {name}")

@@ -1,12 +1,13 @@
 """What a bare control plane and a full sandbox have in common: kubectl, and identities for it."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from e2e.sandbox.cache import kubernetes_tools
-from e2e.sandbox.processes import Word, run
+from e2e.sandbox.processes import CommandError, Word, run
 
 
 class Cluster:
@@ -37,6 +38,15 @@ class Cluster:
     def kubectl(self, *arguments: Word, input: str | None = None) -> str:
         """Return what kubectl printed, or raise CommandError."""
         return self.run("kubectl", *arguments, input=input)
+
+    def wait_for_crds(self) -> None:
+        wait = ("wait", "--for=condition=Established", "crds", "--all")
+        # kubectl fails at once on a CRD that has no conditions yet.
+        for _ in range(50):
+            with suppress(CommandError):
+                self.kubectl(*wait, "--timeout=2s")
+                return
+        self.kubectl(*wait)
 
     def create_namespace(self, name: str) -> None:
         """Create a namespace that admits Pods at once, which takes its default ServiceAccount."""

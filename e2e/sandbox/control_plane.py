@@ -1,7 +1,6 @@
 """A real etcd and kube-apiserver with no node. It needs no root, and any number run side by side."""
 
 import base64
-import json
 import socket
 import ssl
 import tempfile
@@ -94,17 +93,6 @@ class ControlPlane(Cluster):
     def restart_apiserver(self) -> None:
         self.stop_apiserver()
         self.start_apiserver()
-
-    def wait_for_crds(self) -> None:
-        # `kubectl wait` fails on a CRD that has no conditions yet.
-        def established() -> bool:
-            crds = json.loads(self.kubectl("get", "crd", "-o", "json"))["items"]
-            conditions = (crd["status"]["conditions"] or () for crd in crds)
-            return all(
-                ("Established", "True") in {(c["type"], c["status"]) for c in each} for each in conditions
-            )
-
-        self._apiserver.wait_until(established)
 
     def etcdctl(self, *arguments: str) -> str:
         return self.run("etcdctl", f"--endpoints={self.etcd_url}", *arguments)

@@ -27,7 +27,7 @@ _PLURALS = {
 def traefik(sandbox: Sandbox) -> Iterator[None]:
     """Serves every Gateway of GATEWAY_CLASS at URL, inside the sandbox."""
     sandbox.kubectl("apply", "-f", "-", input="\n".join(json.dumps(_definition(kind)) for kind in _PLURALS))
-    sandbox.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    sandbox.wait_for_crds()
     gateway_class = {
         "apiVersion": f"{_GROUP}/v1",
         "kind": "GatewayClass",

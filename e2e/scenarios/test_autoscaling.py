@@ -14,8 +14,8 @@ RUNNING_VERSION = """
 """
 
 
-def autoscaled(name, version):
-    options = {"version": version, **QUICK}
+def autoscaled(name, version, **overrides):
+    options = {"version": version, **QUICK, **overrides}
     return ray_cluster(name, workers=0, enableInTreeAutoscaling=True, autoscalerOptions=options)
 
 
@@ -30,7 +30,8 @@ def assert_the_autoscaler_had_every_right(namespace, cluster):
 
 
 def test_both_autoscalers_scale_from_zero_and_back(namespace):
-    namespace.apply(*(autoscaled(version, version) for version in VERSIONS))
+    # On a busy machine, a new worker can be idle for seconds before its task starts.
+    namespace.apply(*(autoscaled(version, version, idleTimeoutSeconds=600) for version in VERSIONS))
     tasks = {}
     for version in VERSIONS:
         namespace.wait_for_cluster(version, workers=0)
@@ -41,6 +42,7 @@ def test_both_autoscalers_scale_from_zero_and_back(namespace):
         assert replicas(namespace, version) == 2
         tasks[version].release(*workers)
         assert tasks[version].results() == workers
+        namespace.set_field("raycluster", version, "/spec/autoscalerOptions/idleTimeoutSeconds", 3)
 
     for version in VERSIONS:
         namespace.wait_for_cluster(version, workers=0)
