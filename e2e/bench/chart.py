@@ -9,24 +9,24 @@ from e2e.bench.goals import ROWS, Ratio
 from e2e.bench.report import Report, number
 
 _COLOURS = {DEFAULT: "#1f6feb", TUNED: "#d29922"}
-_WIDTH, _TITLES_END, _ORIGIN, _DECADE = 860, 290, 360, 200
+_WIDTH, _TITLES_END, _ORIGIN, _DECADE = 860, 290, 460, 160
 _TOP, _ROW, _BAR = 40, 30, 11
 
 
 def draw(report: Report) -> str:
     rows = [
-        (row.title.rpartition(", ")[0], medians)
+        (row.title.rpartition(", ")[0], samples)
         for row in ROWS
-        if DEFAULT in (medians := report.medians(row.figure))
+        if (samples := report.samples(row.figure)).ratio(DEFAULT)
         and any(isinstance(goal, Ratio) and goal.contender == DEFAULT for goal in row.goals)
     ]
     bottom = _TOP + _ROW * len(rows)
     parts = [*_frame(bottom)]
-    for line, (title, medians) in enumerate(rows):
+    for line, (title, samples) in enumerate(rows):
         top = _TOP + _ROW * line
         parts.append(_text(_TITLES_END, top + 15, title, "end"))
-        for index, peer in enumerate(each for each in _COLOURS if each in medians):
-            ratio, y = medians[peer] / medians[OURS], top + (_BAR + 1) * index
+        for index, peer in enumerate(each for each in _COLOURS if samples.ratio(each)):
+            ratio, y = samples.ratio(peer), top + (_BAR + 1) * index
             parts.append(_box(_ORIGIN, _x(ratio), y, _COLOURS[peer]))
             parts.append(_text(max(_x(ratio), _ORIGIN) + 4, y + 10, number(ratio, 2)))
     size = f'viewBox="0 0 {_WIDTH} {bottom + 24}" font-family="sans-serif" font-size="12"'
@@ -35,7 +35,7 @@ def draw(report: Report) -> str:
 
 def _frame(bottom: int) -> Iterator[str]:
     yield '<rect width="100%" height="100%" fill="white"/>'
-    for times in (0.5, 1, 2, 5, 10, 20, 50, 100):
+    for times in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100):
         yield f'<path d="M{_x(times)} {_TOP - 6}V{bottom}" stroke="{"#333" if times == 1 else "#ddd"}"/>'
         yield _text(_x(times), bottom + 16, f"{times:g}x", "middle")
     yield _text(_TITLES_END, 20, f"Times as much as {OURS}", "end")

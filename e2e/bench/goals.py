@@ -2,13 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import median
 
 from e2e.bench.contenders import CEILING, DEFAULT, OURS, TUNED
 
-Medians = Mapping[str, float]
-"""One figure, by contender. Less is always better."""
-
 _SHORT = {DEFAULT: "default", TUNED: "tuned", CEILING: "ceiling"}
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One figure, by contender and round. Less is always better."""
+
+    values: Mapping[str, Mapping[int, float]]
+
+    def median(self, contender: str) -> float | None:
+        return median(rounds.values()) if (rounds := self.values.get(contender)) else None
+
+    def ratio(self, contender: str) -> float | None:
+        """Theirs to ours, taken within each round, since a machine's speed drifts between rounds."""
+        ours, theirs = self.values.get(OURS, {}), self.values.get(contender, {})
+        ratios = [theirs[run] / ours[run] for run in theirs if ours.get(run, 0) > 0]
+        return median(ratios) if ratios else None
 
 
 @dataclass(frozen=True)
@@ -21,9 +35,9 @@ class Ratio:
     def __str__(self) -> str:
         return f"{self.least:g}x {_SHORT[self.contender]}"
 
-    def is_met(self, medians: Medians) -> bool | None:
-        theirs = medians.get(self.contender)
-        return None if theirs is None else theirs >= self.least * medians[OURS]
+    def is_met(self, samples: Samples) -> bool | None:
+        ratio = samples.ratio(self.contender)
+        return None if ratio is None else ratio >= self.least
 
 
 @dataclass(frozen=True)
@@ -33,8 +47,8 @@ class AtMost:
     def __str__(self) -> str:
         return f"at most {self.most:g}" if self.most else "none"
 
-    def is_met(self, medians: Medians) -> bool:
-        return medians[OURS] <= self.most
+    def is_met(self, samples: Samples) -> bool:
+        return samples.median(OURS) <= self.most
 
 
 @dataclass(frozen=True)
@@ -45,8 +59,8 @@ class Either:
     def __str__(self) -> str:
         return f"{self.first} or {self.second}"
 
-    def is_met(self, medians: Medians) -> bool | None:
-        verdicts = {self.first.is_met(medians), self.second.is_met(medians)}
+    def is_met(self, samples: Samples) -> bool | None:
+        verdicts = {self.first.is_met(samples), self.second.is_met(samples)}
         return True if True in verdicts else None if None in verdicts else False
 
 

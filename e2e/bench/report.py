@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from statistics import median
 
 from e2e.bench.contenders import CEILING, DEFAULT, OURS, TUNED
-from e2e.bench.goals import ROWS, TENFOLD_ROWS, Medians, Row
+from e2e.bench.goals import ROWS, TENFOLD_ROWS, Row, Samples
 from e2e.bench.plan import COMPARISON, GROWTH_PAIRS, TENFOLD
 
 _CONTENDERS = (OURS, DEFAULT, TUNED, CEILING)
@@ -15,30 +14,25 @@ _OF_THE_CEILING = ("fleet ready", "fleet CPU", "fleet requests", "up and down", 
 
 class Report:
     def __init__(self, records: Iterable[dict]) -> None:
-        self._samples = defaultdict(lambda: defaultdict(list))
+        self._samples = defaultdict(lambda: defaultdict(dict))
         for record in records:
             for figure, value in record["figures"].items():
                 if record["contender"] != CEILING or figure in _OF_THE_CEILING:
-                    self._samples[record["series"], figure][record["contender"]].append(value)
+                    self._samples[record["series"], figure][record["contender"]][record["run"]] = value
 
-    def medians(self, figure: str, series: str = COMPARISON) -> Medians:
-        return {who: median(values) for who, values in self._samples[series, figure].items()}
+    def samples(self, figure: str, series: str = COMPARISON) -> Samples:
+        return Samples(self._samples[series, figure])
 
     def markdown(self) -> str:
         tables = self._judged(ROWS, COMPARISON), self._growth(), self._judged(TENFOLD_ROWS, TENFOLD)
         return "\n".join(filter(None, tables))
 
     def _judged(self, rows: Iterable[Row], series: str) -> str:
-        known = [(row, medians) for row in rows if OURS in (medians := self.medians(row.figure, series))]
-        present = [who for who in _CONTENDERS if any(who in medians for _, medians in known)]
+        known = [(row, each) for row in rows if OURS in (each := self.samples(row.figure, series)).values]
+        present = [who for who in _CONTENDERS if any(who in samples.values for _, samples in known)]
         lines = [
-            [
-                row.title,
-                *(_cell(medians, who) for who in present),
-                _verdict(row, medians),
-                str(min(map(len, self._samples[series, row.figure].values()))),
-            ]
-            for row, medians in known
+            [row.title, *(_cell(samples, who) for who in present), _verdict(row, samples), _runs(samples)]
+            for row, samples in known
         ]
         return _table(["", *present, "Goal", "Runs"], lines)
 
@@ -51,23 +45,28 @@ class Report:
         return _table(["From a tenth to the full size", *GROWTH_PAIRS], lines)
 
     def _grown(self, row: Row, *series: str) -> str:
-        tenth, full = (self.medians(row.figure, each).get(OURS) for each in series)
+        tenth, full = (self.samples(row.figure, each).median(OURS) for each in series)
         if not (tenth and full):
             return ""
         text = f"{number(tenth)} to {number(full)} ({number(full / tenth)}x)"
         return text if full <= 10 * tenth else f"**{text}**"
 
 
-def _cell(medians: Medians, who: str) -> str:
-    if who not in medians:
+def _cell(samples: Samples, who: str) -> str:
+    if (value := samples.median(who)) is None:
         return ""
-    has_ratio = who != OURS and min(medians[OURS], medians[who]) > 0.01
-    return number(medians[who]) + (f" ({number(medians[who] / medians[OURS])}x)" if has_ratio else "")
+    ratio = samples.ratio(who) if who != OURS and samples.median(OURS) > 0.1 else None
+    return number(value) + (f" ({number(ratio)}x)" if ratio else "")
 
 
-def _verdict(row: Row, medians: Medians) -> str:
+def _runs(samples: Samples) -> str:
+    counts = [str(len(samples.values[who])) for who in _CONTENDERS if who in samples.values]
+    return counts[0] if len(set(counts)) == 1 else ", ".join(counts)
+
+
+def _verdict(row: Row, samples: Samples) -> str:
     forms = {True: "{}", False: "**missed: {}**", None: "not judged: {}"}
-    return "; ".join(forms[goal.is_met(medians)].format(goal) for goal in row.goals)
+    return "; ".join(forms[goal.is_met(samples)].format(goal) for goal in row.goals)
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -8,32 +8,40 @@ from e2e.bench.simulated.shapes import SHAPES
 
 def row(samples):
     records = [
-        {"series": COMPARISON, "contender": contender, "figures": {"fleet ready": value}}
+        {"series": COMPARISON, "contender": contender, "run": run, "figures": {"fleet ready": value}}
         for contender, values in samples.items()
-        for value in values
+        for run, value in enumerate(values)
     ]
-    return Report(records).markdown().splitlines()[2].strip("| ").split(" | ")[1:-1]
+    return Report(records).markdown().splitlines()[2].strip("| ").split(" | ")[1:]
 
 
 def test_the_median_counts_and_a_miss_is_called_one():
-    cells = row({OURS: [1, 10, 99], DEFAULT: [49], TUNED: [20]})
-    assert cells == ["10", "49 (4.9x)", "20 (2x)", "**missed: 5x default**; 2x tuned or 0.85x ceiling"]
+    cells = row({OURS: [1, 10, 99], DEFAULT: [9, 49, 99], TUNED: [2, 20, 198]})
+    assert cells == ["10", "49 (4.9x)", "20 (2x)", "**missed: 5x default**; 2x tuned or 0.85x ceiling", "3"]
+
+
+def test_a_peer_is_compared_only_with_our_run_of_the_same_round():
+    ours, theirs, _, runs = row({OURS: [10, 20, 20], DEFAULT: [50]})
+    assert (ours, theirs, runs) == ("20", "50 (5x)", "3, 1")
 
 
 @pytest.mark.parametrize(("ceiling", "is_missed"), [(8.5, False), (8.4, True)])
 def test_the_ceiling_stands_in_for_a_tuned_peer_that_is_not_beaten(ceiling, is_missed):
-    assert ("missed" in row({OURS: [10], DEFAULT: [50], TUNED: [19], CEILING: [ceiling]})[-1]) == is_missed
+    assert ("missed" in row({OURS: [10], DEFAULT: [50], TUNED: [19], CEILING: [ceiling]})[-2]) == is_missed
 
 
 def test_without_a_peer_only_the_ceiling_is_run_and_judged():
     assert {step.trial.contender for step in steps(1, with_peer=False)} == {OURS, CEILING}
-    assert row({OURS: [10], CEILING: [9]})[-1] == "not judged: 5x default; 2x tuned or 0.85x ceiling"
+    assert row({OURS: [10], CEILING: [9]})[-2] == "not judged: 5x default; 2x tuned or 0.85x ceiling"
 
 
 @pytest.mark.parametrize(("full", "cell"), [(20, "2 to 20 (10x)"), (21, "**2 to 21 (10.5x)**")])
 def test_growth_beyond_that_of_the_work_is_marked(full, cell):
     sizes = {"a tenth": 2, COMPARISON: full}
-    records = [{"series": each, "contender": OURS, "figures": {"fleet ready": sizes[each]}} for each in sizes]
+    records = [
+        {"series": each, "contender": OURS, "run": 1, "figures": {"fleet ready": sizes[each]}}
+        for each in sizes
+    ]
     assert f"| {cell} |" in Report(records).markdown()
 
 
