@@ -71,7 +71,7 @@ def _verdict(row: Row, samples: Samples) -> str:
 
 def number(value: float, digits: int = 3) -> str:
     # Adding zero turns -0 into 0.
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{round(value, 3) + 0.0:.{digits}g}"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{round(value, 6) + 0.0:.{digits}g}"
 
 
 def _table(titles: Sequence[str], lines: Sequence[Sequence[str]]) -> str:
