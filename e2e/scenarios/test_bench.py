@@ -12,6 +12,7 @@ def prepared(root):
     host.prepare()
 
 
+@pytest.mark.slow
 def test_a_restart_on_a_settled_fleet_writes_nothing():
     figures = Trial("fleet", OURS, shape="odd", scale=0.01, last_figure="restart writes").run(None)
     assert figures["restart writes"] == 0

@@ -36,6 +36,7 @@ def assert_an_actor_outlives_the_head(namespace, cluster):
     assert namespace.python(cluster, COUNT) == "2"
 
 
+@pytest.mark.slow
 def test_an_actor_outlives_the_head_with_redis_which_is_empty_after_deletion(namespace):
     cluster, redis, service = sample("raycluster-fault-tolerance")
     cluster["spec"]["headGroupSpec"]["template"]["spec"]["restartPolicy"] = "Never"

@@ -1,5 +1,7 @@
 """A service in the oldest form that is accepted, with one fixed namespace in Redis."""
 
+import pytest
+
 from e2e.namespace import wait_until
 from e2e.sandbox.images import RAY_IMAGE
 from e2e.scenarios.manifests import cluster_spec, sample
@@ -66,6 +68,7 @@ def assert_it_upgrades(service):
     print(load.summary("new"))
 
 
+@pytest.mark.slow
 def test_an_upgrade_with_a_fixed_namespace_and_a_slow_model_drops_no_request_and_no_state(namespace):
     start_redis(namespace)
     assert_it_upgrades(Service.create(namespace, legacy_service()))

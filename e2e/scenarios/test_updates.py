@@ -70,6 +70,7 @@ def autoscaled(version):
     return cluster
 
 
+@pytest.mark.slow
 def test_a_rolling_update_loses_no_task_with_or_without_the_autoscaler(namespace):
     assert_rolling_updates_lose_no_task(namespace, rolling(), autoscaled("v2"))
 
