@@ -52,6 +52,9 @@ class Settings(BaseModel):
         "Kubeconfig to use. Without it: $KUBECONFIG, the Pod's service account, then ~/.kube/config.",
         flag="kubeconfig",
     )
+    dry_run: bool = _setting(
+        False, "Take no Lease, write nothing, and log what would be written.", flag="dry-run"
+    )
     metrics_addr: Listener = _setting(
         Address("", 8080), "Where /metrics is served; 0 turns it off.", flag="metrics-addr", key="metricsAddr"
     )

@@ -54,6 +54,10 @@ def register(manager: Manager, settings: Settings) -> None:
 
 
 async def _operate(settings: Settings) -> None:
+    if settings.dry_run:
+        log.info("Dry run: nothing is written, and no webhook is served")
+        # The operator in charge judges edits, and exports these series: ours would double every sum.
+        settings = settings.model_copy(update={"enable_webhooks": False, "enable_metrics": False})
     options = Options(
         namespaces=settings.watch_namespaces,
         limits=Limits(qps=settings.qps, burst=settings.burst),
@@ -61,6 +65,7 @@ async def _operate(settings: Settings) -> None:
         lease_namespace=settings.leader_election_namespace,
         metrics_address=settings.metrics_addr,
         probe_address=settings.probe_addr,
+        dry_run=settings.dry_run,
     )
     credentials = Credentials(settings.kubeconfig)
     async with Manager.connect(credentials, options) as manager, _webhooks(settings):

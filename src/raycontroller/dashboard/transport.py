@@ -1,5 +1,6 @@
 """The two ways to reach a head Pod: by its address, or through the API server's proxy."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -12,6 +13,10 @@ from raycontroller.kube.connection import JSON, Connection, Request
 from raycontroller.kube.errors import ApiError, KubeError
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import PODS, SERVICES
+
+_HARMLESS = re.compile(
+    r"/api/(authentication_mode|version|jobs/[^/]+|serve/applications/(\?.*)?)|/-/healthz|/metrics"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +111,21 @@ class ThroughApiServer:
             return await _reply(self.connection.forward(request, call.body, call.headers, once), call)
         except KubeError as error:
             raise DashboardError(str(error)) from error
+
+
+@dataclass(frozen=True, slots=True)
+class OnlyLooking:
+    """For a dry run. Not every GET leaves Ray as it was, so only those that are known to get through."""
+
+    transport: Transport
+
+    async def exchange(self, head: Head, call: Call) -> Reply:
+        if call.method == "GET" and _HARMLESS.fullmatch(call.path):
+            return await self.transport.exchange(head, call)
+        # Asking for a package makes Ray keep it longer. An error here would pass for a silent dashboard.
+        if call.method == "GET" and call.path.startswith("/api/packages/"):
+            return Reply(404, b"")
+        raise DashboardError(f"a dry run does not send {call.method} {call.path}")
 
 
 async def _reply(request: Awaitable[aiohttp.ClientResponse], call: Call) -> Reply:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 
 from raycontroller.kube.objects import Key
+from raycontroller.kube.rehearsal import REHEARSAL
 
 # Kubernetes' own alphabet and limits for generateName.
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
@@ -18,7 +19,10 @@ _DOUBT_SECONDS = 3600
 
 
 def random_suffix() -> str:
-    return "".join(random.choices(_ALPHABET, k=5))
+    suffix = "".join(random.choices(_ALPHABET, k=5))
+    if rehearsal := REHEARSAL.get():
+        rehearsal.suffixes.add(suffix)
+    return suffix
 
 
 class Names:

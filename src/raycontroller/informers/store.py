@@ -2,6 +2,8 @@
 
 Two sources feed a store: the watch, and the answers to our own writes, which usually come first. For each
 key the higher resource version wins, so a reader never goes back in time and never waits for the watch.
+
+In a dry run, the answers go to the rehearsal instead, and only its own passes read them.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
@@ -12,6 +14,7 @@ from typing import Generic, TypeVar
 import structlog
 
 from raycontroller.kube.objects import Key, Manifest, Object, key_of, resource_version
+from raycontroller.kube.rehearsal import REHEARSAL
 
 log = structlog.get_logger(logger_name="informer")
 
@@ -32,12 +35,16 @@ class Change(Generic[T]):
 class Index(Generic[T]):
     """Objects grouped by a function of each. Those for which it gives None are left out."""
 
-    def __init__(self, group_of: Callable[[T], Hashable | None]) -> None:
-        self._group_of = group_of
+    def __init__(self, group_of: Callable[[T], Hashable | None], store: "Store[T]") -> None:
+        self._group_of, self._store = group_of, store
         self._groups: dict[Hashable, dict[Key, T]] = {}
 
     def __getitem__(self, group: Hashable) -> list[T]:
-        return list(self._groups.get(group, {}).values())
+        members = self._groups.get(group, {})
+        if rehearsal := REHEARSAL.get():
+            supposed = members | rehearsal.cached[self._store]
+            return [each for each in supposed.values() if self._group(each) == group]
+        return list(members.values())
 
     def __len__(self) -> int:
         return len(self._groups)
@@ -80,13 +87,16 @@ class Store(Generic[T]):
         self._handlers: list[Callable[[Change[T]], None]] = []
 
     def get(self, key: Key) -> T | None:
+        if (rehearsal := REHEARSAL.get()) and key in rehearsal.cached[self]:
+            supposed: T = rehearsal.cached[self][key]
+            return supposed
         return self._objects.get(key)
 
     def __iter__(self) -> Iterator[T]:
         return iter(self._objects.values())
 
     def index(self, group_of: Callable[[T], Hashable | None]) -> Index[T]:
-        index = Index(group_of)
+        index = Index(group_of, self)
         for cached in self:
             index.update(None, cached)
         self._indexes.append(index)
@@ -109,7 +119,8 @@ class Store(Generic[T]):
 
     def decode(self, manifest: Manifest) -> T | None:
         """A manifest that cannot be read leaves what was known of it, and stops nothing else."""
-        known = self._objects.get(key_of(manifest))
+        # A rehearsed write changes an object, but not its version.
+        known = None if REHEARSAL.get() else self._objects.get(key_of(manifest))
         if known and known.meta.uid != manifest["metadata"]["uid"]:
             known = None
         if known and known.meta.resource_version == resource_version(manifest):
@@ -148,6 +159,9 @@ class Store(Generic[T]):
     # What our own requests return.
 
     def record(self, written: T) -> None:
+        if rehearsal := REHEARSAL.get():
+            rehearsal.cached[self][written.key] = written
+            return
         progress = self._progress.get(written.meta.namespace) or self._progress.get(None)
         version = written.meta.resource_version
         # If the watch is past this version, the object may be gone again.
@@ -157,6 +171,9 @@ class Store(Generic[T]):
 
     def record_deletion(self, deleted: T) -> None:
         """The object stays, as terminating, until the watch reports it gone."""
+        if REHEARSAL.get():
+            self.record(_terminating(deleted, datetime.now(UTC)))
+            return
         cached = self._objects.get(deleted.key)
         if cached and cached.meta.uid == deleted.meta.uid and not cached.deleting:
             self._notify(self._set(cached.key, _terminating(cached, datetime.now(UTC))))

@@ -11,6 +11,7 @@ from raycontroller.informers.collection import Collection
 from raycontroller.informers.store import Change
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError
 from raycontroller.kube.objects import Key, Manifest, Meta, Object, key_of
+from raycontroller.kube.rehearsal import REHEARSAL
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.merge import OUR_FIELDS, claim, merge
 
@@ -164,7 +165,8 @@ class Children:
             if updated.meta.resource_version != child.meta.resource_version:
                 note = f"Updated {self._noun} {child.name}"
                 self._recorder.normal(owner, f"Updated{self._noun}", "Update", note)
-        elif self.collection.get(child.key) is child:
+        elif self.collection.get(child.key) is child and not REHEARSAL.get():
+            # Not in a dry run, where the child that matches may be gone with the rehearsal.
             self._matching[child.key] = wanted
 
     def _forget_match(self, change: Change[Child]) -> None:

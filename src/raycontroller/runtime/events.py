@@ -18,6 +18,7 @@ import structlog
 from raycontroller.kube.client import Client
 from raycontroller.kube.errors import AlreadyExists, KubeError, NotFound, Unreachable
 from raycontroller.kube.objects import Key, Manifest, Object, format_time, key_of
+from raycontroller.kube.rehearsal import REHEARSAL, Write
 from raycontroller.kube.resources import EVENTS, Resource
 from raycontroller.runtime.background import running
 
@@ -205,6 +206,9 @@ class Recorder:
         self._record(about, "Warning", reason, action, note)
 
     def _record(self, about: Object, type_: str, reason: str, action: str, note: str) -> None:
+        if rehearsal := REHEARSAL.get():
+            rehearsal.writes.append(Write("record", EVENTS.kind, reason, note=note))
+            return
         log.info(note, logger_name=f"controllers.{self.resource.kind}", reason=reason)
         uid, version = about.meta.uid, about.meta.resource_version
         self.broadcaster.record(Event(self.resource, about.key, uid, version, type_, reason, action, note))

@@ -13,17 +13,20 @@ from raycontroller.informers.store import T
 from raycontroller.kube.client import Client
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
+from raycontroller.kube.dry_client import DryClient
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import EVENTS, LEASES, Resource
 from raycontroller.kube.selectors import Selector
 from raycontroller.runtime import preflight
 from raycontroller.runtime.background import running
 from raycontroller.runtime.controller import Controller
+from raycontroller.runtime.dry_run import Rehearser, Seen
 from raycontroller.runtime.election import Elector, Timing
 from raycontroller.runtime.endpoints import Address, metrics_handler, probe_handler, serve
 from raycontroller.runtime.events import Broadcaster, Recorder
 from raycontroller.runtime.preflight import Right, StartupError
 from raycontroller.runtime.reconcile import Reconcile
+from raycontroller.runtime.tasks import together
 from raycontroller.runtime.watches import Watch
 
 log = structlog.get_logger(logger_name="manager")
@@ -45,18 +48,23 @@ class Options:
     lease_timing: Timing = field(default_factory=Timing)
     metrics_address: Address | None = None
     probe_address: Address | None = None
+    dry_run: bool = False
+    """Logs the writes in place of making them, and takes no Lease."""
 
 
 class Manager:
     """Connect, add informers and controllers, then `run`."""
 
     def __init__(self, credentials: Credentials, options: Options) -> None:
-        self.client = Client(credentials, options.limits)
+        client_type = DryClient if options.dry_run else Client
+        self.client: Client = client_type(credentials, options.limits)
         self.groups: set[str] = set()
         """The API groups that the server offered at start-up."""
+        self.dry_run = options.dry_run
         self._options = options
-        self._lease_client = Client(credentials)
-        self._event_client = Client(credentials, options.limits)
+        self._reported = Seen()
+        self._lease_client = client_type(credentials)
+        self._event_client = client_type(credentials, options.limits)
         self._elector: Elector | None = None
         self._events = Broadcaster(self._event_client)
         self._informers: dict[tuple[Resource, type, Selector | None], Collection[Any]] = {}
@@ -72,7 +80,7 @@ class Manager:
         manager = cls(credentials, options)
         async with aclosing(manager.client), aclosing(manager._lease_client), aclosing(manager._event_client):
             manager.groups = await preflight.served_groups(manager.client)
-            if options.lease_name:
+            if options.lease_name and not options.dry_run:
                 namespace = options.lease_namespace or (await credentials.current()).namespace
                 manager._elect_by(Key(namespace, options.lease_name))
             yield manager
@@ -106,6 +114,8 @@ class Manager:
     def add_controller(
         self, kind: str, reconcile: Reconcile, *, watches: Iterable[Watch[Any]], workers: int
     ) -> Controller:
+        if self.dry_run:
+            reconcile = Rehearser(kind, reconcile, self._reported).reconcile
         self._controllers.append(Controller(kind, reconcile, watches, workers))
         return self._controllers[-1]
 
@@ -137,7 +147,11 @@ class Manager:
         if self._elector:
             await self._elector.look()
         async with running(self._fill_caches()) as (filling,):
-            await preflight.require_rights(self.client, self._rights)
+            if self.dry_run:
+                # Asking for our rights takes a POST, and a refused list tells as much.
+                await together(informer.sync() for informer in self._required)
+            else:
+                await preflight.require_rights(self.client, self._rights)
             await filling
         if self._elector:
             self.client.before_write = self._elector.check
