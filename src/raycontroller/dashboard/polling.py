@@ -10,6 +10,7 @@ import structlog
 from raycontroller.dashboard.client import Dashboard
 from raycontroller.dashboard.transport import DashboardError, Head
 from raycontroller.kube.objects import Key
+from raycontroller.kube.rehearsal import REHEARSAL, Write
 
 log = structlog.get_logger(logger_name="dashboard")
 
@@ -55,7 +56,9 @@ class Poller(Generic[A]):
 
     def write(self, name: str, call: Callable[[Dashboard], Awaitable[object]]) -> None:
         """Starts `call` in the background, unless a write is under way. Its end brings a fresh answer."""
-        if self.writing is None:
+        if rehearsal := REHEARSAL.get():
+            rehearsal.writes.append(Write("send", "Ray", name, note=self._dashboard.head.pod.name))
+        elif self.writing is None:
             self.writing = name
             self._write = self._spawn(self._carry_out(name, call))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from raycontroller.dashboard.client import Dashboard
 from raycontroller.dashboard.polling import Pollers
-from raycontroller.dashboard.transport import Direct, Head, ThroughApiServer, Transport
+from raycontroller.dashboard.transport import Direct, Head, OnlyLooking, ThroughApiServer, Transport
 from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key
 from raycontroller.manifests.cluster import Cluster
@@ -37,6 +37,8 @@ class Heads:
             # Not the method itself: the manager replaces it when it joins the election.
             self._transport = direct = Direct(lambda: manager.client.before_write())
             manager.add_service(partial(_close_at_the_end, direct))
+        if manager.dry_run:
+            self._transport = OnlyLooking(self._transport)
 
     def pollers(self, *, interval: float) -> Pollers[Any]:
         """They run while this process leads. Set their `wake` once the controller exists."""
