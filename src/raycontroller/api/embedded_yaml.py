@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -40,13 +41,21 @@ class InvalidYAML(ValueError):
     """The message gives the line and the cause. It never quotes the text, which may hold secrets."""
 
 
-def parse_mapping(text: str) -> Manifest:
+@dataclass(slots=True)
+class Tally:
+    """What has been read so far, with aliases expanded. Texts that share one also share the limits."""
+
+    values: int = 0
+    size: int = 0
+
+
+def parse_mapping(text: str, tally: Tally | None = None) -> Manifest:
     """Empty text gives an empty mapping. What an alias repeats is shared: copy before changing."""
     data = text.encode(errors="replace")
     if len(data) > MAX_BYTES:
         raise InvalidYAML(f"is larger than {MAX_BYTES // 2**20} MiB")
     with _clear_errors(data):
-        document = next(_Reader(data, MAX_BYTES, MAX_VALUES).documents(), None)
+        document = next(_Reader(data, MAX_BYTES, MAX_VALUES, tally or Tally()).documents(), None)
     if document is not None and not isinstance(document, dict):
         raise InvalidYAML("must be a YAML mapping, with lines such as `key: value`")
     return document or {}
@@ -55,7 +64,7 @@ def parse_mapping(text: str) -> Manifest:
 def parse_documents(data: bytes, *, max_bytes: int, max_values: int) -> list[object]:
     """All documents of a stream, as kubectl reads them. The limits are for all of them together."""
     with _clear_errors(data):
-        return list(_Reader(data, max_bytes, max_values).documents())
+        return list(_Reader(data, max_bytes, max_values, Tally()).documents())
 
 
 @contextmanager
@@ -73,12 +82,12 @@ def _clear_errors(data: bytes) -> Iterator[None]:
 class _Reader:
     """Builds values straight from the parser's events, so that it stops as soon as a limit is passed."""
 
-    def __init__(self, data: bytes, max_bytes: int, max_values: int) -> None:
-        self._max_bytes, self._max_values = max_bytes, max_values
+    def __init__(self, data: bytes, max_bytes: int, max_values: int, tally: Tally) -> None:
+        self._max_bytes, self._max_values, self._tally = max_bytes, max_values, tally
         self._events = yaml.parse(data, yaml.CSafeLoader)
         self._anchors: dict[str, tuple[object, int, int, int]] = {}
         """The value, with its count of values, its bytes and its height."""
-        self._values = self._bytes = self._deepest = 0
+        self._deepest = 0
 
     def documents(self) -> Iterator[object]:
         return (self._value(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent))
@@ -93,7 +102,7 @@ class _Reader:
             self._spend(event, values, size, depth + height)
             return value
 
-        values, size, deepest = self._values, self._bytes, self._deepest
+        values, size, deepest = self._tally.values, self._tally.size, self._deepest
         self._deepest = depth
         self._spend(event, 1, len(getattr(event, "value", "")), depth)
         if isinstance(event, yaml.ScalarEvent):
@@ -105,8 +114,8 @@ class _Reader:
         if event.anchor:
             self._anchors[event.anchor] = (
                 value,
-                self._values - values,
-                self._bytes - size,
+                self._tally.values - values,
+                self._tally.size - size,
                 self._deepest - depth,
             )
         self._deepest = max(deepest, self._deepest)
@@ -132,12 +141,12 @@ class _Reader:
         return None if isinstance(event, yaml.CollectionEndEvent) else event
 
     def _spend(self, event: yaml.Event, values: int, size: int, depth: int) -> None:
-        self._values += values
-        self._bytes += size
+        self._tally.values += values
+        self._tally.size += size
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise _fault(event, f"nested more than {MAX_DEPTH} levels deep")
-        if self._values > self._max_values or self._bytes > self._max_bytes:
+        if self._tally.values > self._max_values or self._tally.size > self._max_bytes:
             limits = f"{self._max_values:,} values or {self._max_bytes // 2**20} MiB"
             raise _fault(event, f"more than {limits}, counting all that aliases repeat")
 
