@@ -12,7 +12,9 @@ from raycontroller.api.raycluster import (
 )
 from raycontroller.api.validation.errors import Problem, Problems, under
 from raycontroller.api.validation.features import needs_gate
+from raycontroller.api.validation.groups import check_quantity
 from raycontroller.api.validation.head import HEAD_CONTAINER, HEAD_POD, head_param, head_variable
+from raycontroller.api.validation.names import check_reference
 
 _OPTIONS = "gcsFaultToleranceOptions"
 
@@ -53,7 +55,10 @@ def _check_embedded_options(options: GcsFaultToleranceOptions, gates: Set[Gate])
         if value:
             yield Problem(field, "is not used with the rocksdb backend; remove it")
     storage = options.storage
+    if storage and storage.size:
+        yield from check_quantity("storage.size", storage.size)
     if storage and storage.claim_name:
+        yield from check_reference("storage.claimName", storage.claim_name)
         for_a_new_claim = {
             "size": storage.size,
             "storageClassName": storage.storage_class_name,

@@ -8,7 +8,8 @@ from raycontroller.api.raycluster.groups import MAX_HOSTS, MAX_WORKER_GROUPS
 from raycontroller.api.validation.disruption import check_budget
 from raycontroller.api.validation.errors import Problem, Problems, under
 from raycontroller.api.validation.features import needs_gate
-from raycontroller.api.validation.names import check_labels, is_label_value, is_subdomain
+from raycontroller.api.validation.head import HEAD_POD
+from raycontroller.api.validation.names import check_labels, check_reference, is_label_value, is_subdomain
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.quantity import parse_quantity
 
@@ -19,6 +20,8 @@ def check_groups(spec: RayClusterSpec, gates: Set[Gate]) -> Problems:
     if len(spec.worker_group_specs) > MAX_WORKER_GROUPS:
         yield Problem("workerGroupSpecs", f"has too many groups; use at most {MAX_WORKER_GROUPS}")
     yield from under("headGroupSpec", _check_group(spec.head_group_spec))
+    for key in ("serviceAccountName", "serviceAccount"):
+        yield from check_reference(f"{HEAD_POD}.{key}", spec.head_group_spec.pod_spec.get(key, ""))
     positions: dict[str, int] = {}
     for index, group in enumerate(spec.worker_group_specs):
         field = f"workerGroupSpecs[{index}]"
@@ -33,8 +36,7 @@ def _check_group(group: GroupSpec) -> Problems:
     containers = group.pod_spec["containers"]
     if not containers:
         yield Problem("template.spec.containers", "is empty; add the container that runs Ray")
-    for index, container in enumerate(containers):
-        yield from under(f"template.spec.containers[{index}].resources", _check_quantities(container))
+    yield from under("template.spec", check_resources(group.pod_spec))
     for param in _RESOURCE_PARAMS:
         if group.resources and group.ray_start_params.get(param):
             yield Problem(f"rayStartParams.{param}", "conflicts with the group's resources; move it there")
@@ -45,13 +47,19 @@ def _check_group(group: GroupSpec) -> Problems:
         yield from under("podDisruptionBudget", check_budget(group.pod_disruption_budget))
 
 
-def _check_quantities(container: Manifest) -> Problems:
-    for kind in ("limits", "requests"):
-        for name, quantity in container.get("resources", {}).get(kind, {}).items():
-            try:
-                parse_quantity(quantity)
-            except ValueError:
-                yield Problem(f"{kind}.{name}", "must be a quantity such as 2, 500m or 4Gi, below 1e25")
+def check_resources(pod: Manifest) -> Problems:
+    """For a Pod spec whose containers' amounts are added up."""
+    for index, container in enumerate(pod["containers"]):
+        for kind in ("limits", "requests"):
+            for name, quantity in container.get("resources", {}).get(kind, {}).items():
+                yield from check_quantity(f"containers[{index}].resources.{kind}.{name}", quantity)
+
+
+def check_quantity(field: str, quantity: str | int) -> Problems:
+    try:
+        parse_quantity(quantity)
+    except ValueError:
+        yield Problem(field, "must be a quantity such as 2, 500m or 4Gi, below 1e25")
 
 
 def _check_group_name(group: WorkerGroupSpec, gates: Set[Gate]) -> Problems:

@@ -16,6 +16,7 @@ from raycontroller.api.rayjob import SUBMITTER_CONTAINER, RayJobSpec
 from raycontroller.api.resources import RAY_JOBS
 from raycontroller.api.validation.cluster import parse_cluster_spec
 from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, type_problem, under
+from raycontroller.api.validation.groups import check_resources
 from raycontroller.api.validation.head import HEAD_POD
 from raycontroller.api.validation.job_deletion import check_deletion
 from raycontroller.api.validation.names import check_name, is_subdomain
@@ -153,6 +154,7 @@ def _check_submitter(spec: RayJobSpec) -> Problems:
     else:
         if not pod.containers:
             yield Problem("submitterPodTemplate.spec.containers", "needs a container to submit from")
+        yield from under("submitterPodTemplate.spec", check_resources(spec.submitter_pod_template["spec"]))
 
 
 def _check_sidecar(spec: RayJobSpec) -> Problems:

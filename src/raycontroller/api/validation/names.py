@@ -37,6 +37,12 @@ def check_name(name: str, max_length: int) -> Problems:
         )
 
 
+def check_reference(field: str, name: str) -> Problems:
+    """For the name of an object that the operator looks up, which becomes part of a URL."""
+    if name and not is_subdomain(name):
+        yield Problem(field, "must be the name of an object here: lower-case letters, digits, '-' and '.'")
+
+
 def check_labels(labels: Mapping[str, str]) -> Problems:
     for key, value in labels.items():
         if not is_label_key(key):

@@ -26,9 +26,20 @@ class _VolumeMount(_Named):
     mount_path: str
 
 
+class _Reference(_Shape):
+    name: str = ""
+
+
+class _EnvFromSource(_Shape):
+    prefix: str = ""
+    config_map_ref: _Reference = _Reference()
+    secret_ref: _Reference = _Reference()
+
+
 class _ContainerPort(_Shape):
     container_port: int
     name: str = ""
+    protocol: str = ""
 
 
 class _Resources(_Shape):
@@ -41,6 +52,7 @@ class _Container(_Shape):
     command: list[str] = Field([])
     args: list[str] = Field([])
     env: list[_EnvVar] = Field([])
+    env_from: list[_EnvFromSource] = Field([])
     ports: list[_ContainerPort] = Field([])
     resources: _Resources = _Resources()
     volume_mounts: list[_VolumeMount] = Field([])
@@ -60,6 +72,7 @@ class _PodSpec(_Shape):
     containers: list[_NamedContainer]
     init_containers: list[_NamedContainer] = Field([])
     volumes: list[_Named] = Field([])
+    service_account: str = ""
     service_account_name: str = ""
     termination_grace_period_seconds: int = 0
 
@@ -72,6 +85,7 @@ class PodTemplateShape(_Shape):
 class _ServicePort(_Shape):
     port: int
     name: str = ""
+    protocol: str = ""
 
 
 class _ServiceSpec(_Shape):
