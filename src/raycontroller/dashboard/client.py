@@ -10,6 +10,7 @@ from typing import TypeVar
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
+from raycontroller.api.json_size import OBJECTS, VALUES, has_more
 from raycontroller.dashboard.transport import Call, DashboardError, Head, Reply, Transport
 
 M = TypeVar("M", bound=BaseModel)
@@ -17,10 +18,14 @@ M = TypeVar("M", bound=BaseModel)
 READ_TIMEOUT = 5.0
 WRITE_TIMEOUT = 30.0
 MAX_BYTES = 4 * 2**20
+MAX_VALUES = 400_000
+MAX_OBJECTS = 50_000
+"""Both leave room for some 20,000 Serve replicas, and keep a parsed answer to tens of megabytes."""
 TOKEN_RETRY_SECONDS = 10.0
 """How long a token that did not work is kept, since looking for another costs requests to Kubernetes."""
 
 _MAX_REFUSAL = 1000
+_MAX_REFUSAL_BYTES = 2**17
 _NO_TOKEN = "Ray asks for a token, and the head Pod has none that the operator can read"
 
 
@@ -134,11 +139,18 @@ class Dashboard:
     def _checked(self, reply: Reply) -> bytes:
         if reply.code == 200:
             return reply.body
-        text = reply.body.decode(errors="replace")
+        body = reply.body
+        if len(body) > _MAX_REFUSAL_BYTES:
+            # Whole lines only: what is left of a cut secret could not be told from other text.
+            body = body[-_MAX_REFUSAL_BYTES:].partition(b"\n")[2]
+        text = body.decode(errors="replace")
         raise Refusal(reply.code, text.replace(self._token, "<token>") if self._token else text)
 
 
 def _parse(body: bytes, model: type[M]) -> M:
+    for marks, most, noun in ((VALUES, MAX_VALUES, "values"), (OBJECTS, MAX_OBJECTS, "objects")):
+        if has_more(body, marks, most):
+            raise DashboardError(f"the dashboard's answer has more than {most:,} {noun}")
     try:
         return model.model_validate_json(body)
     except ValidationError:

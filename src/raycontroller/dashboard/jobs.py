@@ -52,8 +52,8 @@ def submission(spec: RayJobSpec, job_id: str) -> Manifest:
 
 
 def job_path(job_id: str) -> str:
-    # Quoting leaves these as they are, and each would address something else.
-    if job_id in ("", ".", ".."):
+    # Each would address something else. Quoting leaves dots alone, and the API server's proxy unquotes a '/'.
+    if job_id in ("", ".", "..") or "/" in job_id:
         raise Refusal(404, "no job can have this id")
     return f"/api/jobs/{quote(job_id, safe='')}"
 

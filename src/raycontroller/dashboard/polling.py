@@ -93,6 +93,8 @@ class Poller(Generic[A]):
         try:
             return await call(self._dashboard)
         except DashboardError as error:
+            # The error is kept, and through these it would keep the whole answer.
+            error.__context__ = None
             return error.with_traceback(None)
         except Exception as error:  # It would otherwise end the task group, and with it the operator.
             log.error("A dashboard call crashed", head=str(self._dashboard.head.pod), exc_info=error)

@@ -4,9 +4,9 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, FailFast, Field
 
 from raycontroller.dashboard.client import Dashboard, Refusal
 from raycontroller.dashboard.transport import Call, DashboardError, Head
@@ -39,11 +39,15 @@ def _shorten(message: str) -> str:
 
 _Text: TypeAlias = Annotated[str, BeforeValidator(lambda value: value or ""), AfterValidator(_shorten)]
 
+T = TypeVar("T")
+_ToFirstFault: TypeAlias = Annotated[T, FailFast()]
+"""A list of all faults in a collection would be many times the size of the answer."""
+
 
 class _Answer(BaseModel):
     """Leaves out whatever changes while nothing happens, so that equal answers wake nobody."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Actor(_Answer):
@@ -74,7 +78,7 @@ class Deployment(_Answer):
     deployment_config: _DeploymentConfig = _DeploymentConfig()
     target_num_replicas: int = 0
     num_running_replicas_at_target_version: int | None = None
-    replicas: tuple[Replica, ...] = ()
+    replicas: _ToFirstFault[tuple[Replica, ...]] = ()
 
     @property
     def autoscaling(self) -> Manifest | None:
@@ -105,7 +109,7 @@ class Application(_Answer):
     source: _Text = ""
     last_deployed_time_s: float = 0
     deployed_app_config: Manifest | None = None
-    deployments: dict[str, Deployment] = {}
+    deployments: _ToFirstFault[dict[str, Deployment]] = Field({})
 
     @property
     def is_building(self) -> bool:
@@ -121,10 +125,10 @@ class Application(_Answer):
 
 
 class ServeState(_Answer):
-    applications: dict[str, Application]
-    proxies: dict[str, Proxy] = {}
+    applications: _ToFirstFault[dict[str, Application]]
+    proxies: _ToFirstFault[dict[str, Proxy]] = Field({})
     applied_config_id: _Text = ""
-    target_capacity: float | None = None
+    target_capacity: Annotated[float, Field(ge=0, le=100)] | None = None
     proxy_location: str | None = None
     http_options: Manifest | None = None
     grpc_options: Manifest | None = None
