@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from raycontroller.api.rayjob import Reason, State
+from raycontroller.api.validation.job import check_job_id
+from raycontroller.api.validation.names import is_subdomain
 from raycontroller.dashboard.client import Refusal
 from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.steps import Step, fail
@@ -18,7 +20,16 @@ def rules() -> Mapping[State, Sequence[Rule]]:
     return {
         State.NEW: (invalid, begun),
         State.VALIDATION_FAILED: (mended,),
-        State.INITIALIZING: (under_way, *given_up, retargeted, unsubmittable, silent, id_taken, ready),
+        State.INITIALIZING: (
+            under_way,
+            *given_up,
+            garbled,
+            retargeted,
+            unsubmittable,
+            silent,
+            id_taken,
+            ready,
+        ),
         State.WAITING: (*given_up, cluster_gone, id_given),
         State.RUNNING: (
             not_asked_yet,
@@ -69,6 +80,17 @@ def under_way(seen: Observed) -> Step | None:
     """A submitter that is not ours waits for no permit, so its job may even have ended by now."""
     could_submit = seen.tie or (seen.cluster_ready and seen.head)
     return Step(State.RUNNING) if seen.has_foreign_submitter and could_submit else None
+
+
+def garbled(seen: Observed) -> Step | None:
+    """Whoever may write the status chooses the names that children are built from."""
+    attempt = seen.attempt
+    if seen.invalid or seen.has_foreign_submitter:
+        return None
+    has_id = attempt.job_id or seen.spec.submission_mode == "InteractiveMode" or not seen.tie
+    if has_id and is_subdomain(attempt.cluster_name) and not any(check_job_id(attempt.job_id)):
+        return None
+    return Step(State.RETRYING, message="The status has an unusable name or id, so the attempt starts over")
 
 
 def retargeted(seen: Observed) -> Step | None:
