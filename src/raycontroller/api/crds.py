@@ -24,7 +24,8 @@ def build_crd(kind: Kind) -> Manifest:
             "deprecated": True,
             "deprecationWarning": f"ray.io/v1alpha1 {resource.kind} is deprecated; use ray.io/v1 instead",
         }
-        versions.append(_version(kind, "v1alpha1", _only_rules(spec) or _ANYTHING, _ANYTHING) | deprecation)
+        # The operator validates a spec itself, but takes a status as it is stored.
+        versions.append(_version(kind, "v1alpha1", _only_rules(spec) or _ANYTHING, status) | deprecation)
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
