@@ -62,7 +62,10 @@ class Index(Generic[T]):
 
     def _group(self, cached: T) -> Hashable | None:
         try:
-            return self._group_of(cached)
+            group = self._group_of(cached)
+            # A list in a field that should hold a name would otherwise end the watch, and the process.
+            hash(group)
+            return group
         except Exception as error:
             log.error("Leaving an object out of an index", object=str(cached.key), exc_info=error)
             return None

@@ -126,7 +126,12 @@ def resource_version(manifest: Manifest) -> int:
 
 
 def parse_time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
+    """None also for what is no usable time. A CRD lets in the years 0 and 9999, and an annotation anything."""
+    try:
+        moment = datetime.fromisoformat(text.upper()) if text else None
+    except ValueError:
+        return None
+    return moment if moment and moment.tzinfo and 1 < moment.year < 9000 else None
 
 
 def format_time(moment: datetime, *, micro: bool = False) -> str:

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import structlog
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from raycontroller.informers.store import Store
 from raycontroller.reconcilers.objects import RayObject
+
+log = structlog.get_logger(logger_name="metrics")
 
 Sample: TypeAlias = tuple[Mapping[str, str], float]
 """Labels besides the resource's identity, and the value."""
@@ -33,7 +36,11 @@ class ResourceMetrics(Collector):
         for gauge in self.gauges:
             family = GaugeMetricFamily(gauge.name, gauge.description)
             for resource in self.resources:
-                if sample := gauge.sample(resource):
-                    identity = {**resource.key._asdict(), "uid": resource.meta.uid}
-                    family.add_sample(gauge.name, {**identity, **sample[0]}, sample[1])
+                try:
+                    if sample := gauge.sample(resource):
+                        own = {name: str(value) for name, value in sample[0].items()}
+                        identity = {**resource.key._asdict(), "uid": resource.meta.uid}
+                        family.add_sample(gauge.name, identity | own, float(sample[1]))
+                except Exception as error:  # One garbled status must not take everyone's metrics.
+                    log.error("Leaving out a series", object=str(resource.key), exc_info=error)
             yield family
