@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import aiohttp
 from yarl import URL
@@ -13,6 +13,11 @@ from raycontroller.kube.connection import JSON, Connection, Request
 from raycontroller.kube.errors import ApiError, KubeError
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import PODS, SERVICES
+
+MAX_HELD_BYTES = 128 * 2**20
+"""Of all answers that are being read at one time."""
+SMALL_BYTES = 2**18
+"""An answer of this size is read however many large ones are under way."""
 
 _HARMLESS = re.compile(
     r"/api/(authentication_mode|version|jobs/[^/]+|serve/applications/(\?.*)?)|/-/healthz|/metrics"
@@ -128,19 +133,40 @@ class OnlyLooking:
         raise DashboardError(f"a dry run does not send {call.method} {call.path}")
 
 
+class _Body:
+    """One answer, while it is read. Many that stall just short of their own limit would add up."""
+
+    _held: ClassVar[int] = 0
+
+    def __init__(self, max_bytes: int) -> None:
+        self.data, self._max_bytes = bytearray(), max_bytes
+
+    def add(self, chunk: bytes) -> None:
+        self.data += chunk
+        _Body._held += len(chunk)
+        if len(self.data) > self._max_bytes:
+            raise DashboardError(f"the dashboard's answer is larger than {self._max_bytes:,} bytes")
+        if len(self.data) > SMALL_BYTES and _Body._held > MAX_HELD_BYTES:
+            raise DashboardError("the dashboard's answer is large, and too many others are too")
+
+    def release(self) -> None:
+        _Body._held -= len(self.data)
+        self.data.clear()
+
+
 async def _reply(request: Awaitable[aiohttp.ClientResponse], call: Call) -> Reply:
+    body = _Body(call.max_bytes)
     try:
         async with await request as response:
-            body = bytearray()
             async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > call.max_bytes:
-                    raise DashboardError(f"the dashboard's answer is larger than {call.max_bytes:,} bytes")
-            return Reply(response.status, bytes(body))
+                body.add(chunk)
+            return Reply(response.status, bytes(body.data))
     except TimeoutError:
         raise DashboardError(f"the dashboard did not answer within {call.timeout:g} s") from None
     except aiohttp.ClientError as error:
         raise _broken(error) from None
+    finally:
+        body.release()
 
 
 async def _only_once(
