@@ -11,6 +11,7 @@ from typing import Self
 import orjson
 from pydantic import Field
 
+from raycontroller.api.json_size import VALUES, has_more
 from raycontroller.api.model import Model
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.hashes import digest
@@ -20,6 +21,8 @@ ID_PREFIX = "raycontroller-"
 MAX_CONFIG_BYTES = 48 * 1024
 """Compressed. A ledger holds up to three configs, and all annotations of an object may take 256 KiB."""
 _MAX_UNPACKED = 16 * 2**20
+_MAX_VALUES = 700_000
+"""More than three of the largest configs have. Anyone who may annotate the cluster can write a ledger."""
 
 
 class _Record(Model):
@@ -96,7 +99,7 @@ class Ledger(_Record):
         """None for what is missing or damaged. The ledger is then made anew from what Ray reports."""
         try:
             unpacked = zlib.decompressobj().decompress(base64.b64decode(text), _MAX_UNPACKED)
-            return cls.model_validate_json(unpacked)
+            return None if has_more(unpacked, VALUES, _MAX_VALUES) else cls.model_validate_json(unpacked)
         except (ValueError, zlib.error):
             return None
 

@@ -1,8 +1,10 @@
 """A RayService's status, made from what was observed and decided."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+
+import orjson
 
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.dashboard.serve import Application
@@ -17,6 +19,9 @@ from raycontroller.reconcilers.rayservice.roles import ACTIVE, PENDING, Roles
 from raycontroller.reconcilers.rayservice.rollout import Step
 from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import Condition, find_condition, is_true, render_conditions
+
+MAX_APPLICATIONS_BYTES = 2**18
+"""For each cluster. The API server refuses an object of 1.5 MiB, and the conditions would go with it."""
 
 _COPY = "rayClusterStatus"
 _NO_ENDPOINTS = "ZeroServeEndpoints"
@@ -111,8 +116,7 @@ class Report:
             }
         if member is None:
             return fields
-        reported = member.serve.applications if member.serve else {}
-        applications = {name or "default": _application(each) for name, each in reported.items()}
+        applications = _applications(member.serve.applications if member.serve else {})
         if member.is_unheard:
             applications = stored.get("applicationStatuses", {})
         return fields | _given({"applicationStatuses": applications, _COPY: member.resource.status})
@@ -177,12 +181,21 @@ def _status(observed: Observed, stated: list[Condition]) -> Manifest:
     }
 
 
-def _application(application: Application) -> Manifest:
+def _applications(reported: Mapping[str, Application]) -> Manifest:
+    """In as much detail as fits: with whole messages, with their ends, or with none."""
+    for part in (slice(None), slice(-200, None), slice(0)):
+        statuses = {name or "default": _application(each, part) for name, each in reported.items()}
+        if len(orjson.dumps(statuses)) <= MAX_APPLICATIONS_BYTES:
+            return statuses
+    return {}
+
+
+def _application(application: Application, of_messages: slice) -> Manifest:
     deployments = {
-        name: _given({"status": each.status, "message": each.message})
+        name: _given({"status": each.status, "message": each.message[of_messages]})
         for name, each in application.deployments.items()
     }
-    fields = {"status": application.status, "message": application.message}
+    fields = {"status": application.status, "message": application.message[of_messages]}
     return _given(fields | {"serveDeploymentStatuses": deployments})
 
 
