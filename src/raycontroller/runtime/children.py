@@ -66,6 +66,11 @@ async def noting(step: Awaitable[object], failures: list[Failure]) -> bool:
     return True
 
 
+def owner_in_namespace(child: Object) -> tuple[str, str] | None:
+    """For an index. The uid alone would not do, since an object in any namespace can claim it."""
+    return (child.meta.namespace, child.meta.owner.uid) if child.meta.owner else None
+
+
 def needs_new_service(live: Manifest, wanted: Manifest) -> bool:
     """A Service cannot change its address, or change between having one and being headless."""
     has, wants = live["spec"].get("clusterIP"), wanted["spec"].get("clusterIP")
@@ -92,7 +97,7 @@ class Children:
         """
         self.collection = collection
         self._noun = collection.resource.kind
-        self._by_owner = collection.store.index(lambda child: child.meta.owner and child.meta.owner.uid)
+        self._by_owner = collection.store.index(owner_in_namespace)
         self._recorder = recorder
         self._updates = updates
         self._must_recreate = must_recreate
@@ -106,7 +111,7 @@ class Children:
     def is_settled(self, owner: Object, wanted: Sequence[Manifest]) -> bool:
         """Whether there is nothing of this kind to have or to remove, as for most kinds and owners."""
         is_known = self.collection.synced or self.collection.error is not None
-        return is_known and not wanted and not self._by_owner[owner.meta.uid]
+        return is_known and not wanted and not self._by_owner[owner.meta.namespace, owner.meta.uid]
 
     async def sync(
         self,
@@ -133,7 +138,7 @@ class Children:
         for manifest in wanted:
             if len(failures) < _MOST_FAILURES and self._matching.get(key_of(manifest)) != manifest:
                 await noting(self._ensure(owner, manifest), failures)
-        for child in self._by_owner[owner.meta.uid]:
+        for child in self._by_owner[owner.meta.namespace, owner.meta.uid]:
             # Other controllers give our owners children too.
             is_ours = OUR_FIELDS in child.meta.annotations or self._inherited(child)
             if is_ours and child.name not in names and not child.deleting and not keep(child):

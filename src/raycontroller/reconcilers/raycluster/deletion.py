@@ -1,6 +1,7 @@
 """What must happen between a RayCluster's deletion and its disappearance. The rest is garbage collection."""
 
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 
 from raycontroller.api import labels
 from raycontroller.kube.errors import Forbidden
@@ -15,7 +16,7 @@ from raycontroller.reconcilers.raycluster.planning import plan_teardown
 from raycontroller.reconcilers.raycluster.pod_writer import PodWriter
 from raycontroller.reconcilers.raycluster.redis_cleanup import (
     cleanup_deadline,
-    may_share_storage,
+    must_wait_for,
     storage_user,
 )
 from raycontroller.runtime.children import Failure, attempt
@@ -48,8 +49,8 @@ class Deletion:
 
     def eraser_of(self, cluster: Cluster) -> RayObject | None:
         """A deleted cluster whose cleanup could still erase what a new head of `cluster` stores."""
-        erasing = ((each, self._read(each)) for each in self._erasing[True])
-        return next((each for each, other in erasing if other and may_share_storage(cluster, other)), None)
+        erasing, now = ((each, self._read(each)) for each in self._erasing[True]), datetime.now(UTC)
+        return next((each for each, other in erasing if other and must_wait_for(cluster, other, now)), None)
 
     async def finish(self, observed: Observed, writer: PodWriter) -> float | None:
         """Removes our finalizers, or returns the most seconds until it will."""

@@ -11,6 +11,8 @@ from raycontroller.reconcilers.pods import Pod
 
 DEFAULT_TIMEOUT = 300
 _MAX_TIMEOUT = 10**9
+_LONGEST_JOB = timedelta(minutes=6)
+"""The cleanup Job's deadline, and time for its Pod to stop."""
 
 
 def cleanup_deadline(resource: RayObject) -> datetime:
@@ -36,6 +38,16 @@ def may_share_storage(one: Cluster, other: Cluster) -> bool:
     if any(map(_has_its_own_namespace, (one, other))):
         return False
     return not (one.redis_address and other.redis_address) or one.redis_address == other.redis_address
+
+
+def must_wait_for(cluster: Cluster, deleted: Cluster, now: datetime) -> bool:
+    """Whether the cleanup of `deleted` could still erase what a new head of `cluster` stores.
+
+    Another namespace must not be able to hold a head back for good, by a deletion that it keeps from ending.
+    Only a Job that is older than `cluster` is a danger, since `storage_user` stops any later one.
+    """
+    is_apart = cluster.meta.namespace != deleted.meta.namespace and now >= cluster.meta.created + _LONGEST_JOB
+    return not is_apart and may_share_storage(cluster, deleted)
 
 
 def _has_its_own_namespace(cluster: Cluster) -> bool:

@@ -18,7 +18,14 @@ from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.roles import Roles
 from raycontroller.reconcilers.rayservice.routing import EndpointSlice, Routing, takes_requests
 from raycontroller.reconcilers.rayservice.traffic_plan import TrafficPlan
-from raycontroller.runtime.children import Child, Children, Failure, needs_new_service, noting
+from raycontroller.runtime.children import (
+    Child,
+    Children,
+    Failure,
+    needs_new_service,
+    noting,
+    owner_in_namespace,
+)
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.manager import Manager
 
@@ -41,13 +48,13 @@ class Traffic:
             services, manager.recorder(RAY_CLUSTERS), must_recreate=needs_new_service, inherited=_always
         )
         self._gateways, self._routes = Children(gateways, recorder), Children(routes, recorder)
-        self._services_of = services.store.index(lambda each: each.meta.owner and each.meta.owner.uid)
+        self._services_of = services.store.index(owner_in_namespace)
         self._slices_of = slices.store.index(
             lambda each: Key(each.meta.namespace, each.meta.labels.get(labels.SERVICE_NAME, ""))
         )
 
     def observe(self, service: RayObject, members: Iterable[Member]) -> Routing:
-        roles, own = Roles.of(service.status), self._services_of[service.meta.uid]
+        roles, own = Roles.of(service.status), self._services_of[service.meta.namespace, service.meta.uid]
         backends = {
             member.name: backend
             for member in members
