@@ -1,7 +1,7 @@
 """Finds a RayCluster's dashboard: the head Pod, its port and its token.
 
-The address is that of a Pod which the cluster controls. It never comes from a status or a Service, so whoever
-can edit those cannot make the operator send a token elsewhere.
+The address is that of a Pod which the cluster controls. It never comes from a status, so whoever can edit one
+cannot make the operator send a token elsewhere.
 """
 
 import asyncio
@@ -15,7 +15,8 @@ from raycontroller.dashboard.transport import Direct, Head, OnlyLooking, Through
 from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.reconcilers.caches import ray_clusters, ray_pods, token_secrets
+from raycontroller.reconcilers.addresses import OwnPodsOnly, head_service
+from raycontroller.reconcilers.caches import cluster_services, ray_clusters, ray_pods, token_secrets
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.prerequisites import spare_secret_name
@@ -28,10 +29,11 @@ from raycontroller.settings import Settings
 class Heads:
     def __init__(self, manager: Manager, settings: Settings) -> None:
         self._manager, self._settings = manager, settings
-        self._secrets = token_secrets(manager)
+        self._secrets, self._services = token_secrets(manager), cluster_services(manager)
+        self._clusters = ray_clusters(manager)
         self._by_owner = ray_pods(manager).store.index(_owner_of_head)
         self._read: dict[Key, tuple[RayObject, Cluster | None]] = {}
-        ray_clusters(manager).store.subscribe(self._forget_deleted)
+        self._clusters.store.subscribe(self._forget_deleted)
         self._transport: Transport = ThroughApiServer(manager.client)
         if not settings.use_kubernetes_proxy:
             # Not the method itself: the manager replaces it when it joins the election.
@@ -39,6 +41,7 @@ class Heads:
             manager.add_service(partial(_close_at_the_end, direct))
         if manager.dry_run:
             self._transport = OnlyLooking(self._transport)
+        self._transport = OwnPodsOnly(self._transport, ray_pods(manager).store)
 
     def pollers(self, *, interval: float) -> Pollers[Any]:
         """They run while this process leads. Set their `wake` once the controller exists."""
@@ -56,7 +59,10 @@ class Heads:
         pod, cluster = self.pod(resource), self.cluster(resource)
         if not (cluster and pod and pod.state.running and pod.state.ip) or pod.state.death or pod.deleting:
             return None
-        service = f"{cluster.head_service_name}:{cluster.dashboard_port}"
+        named = self._services.get(Key(resource.meta.namespace, cluster.head_service_name))
+        service = (
+            head_service(cluster, named.manifest) if named and self._settings.use_kubernetes_proxy else ""
+        )
         return Head(pod.key, pod.meta.uid, pod.state.ip, cluster.dashboard_target_port, service)
 
     def cluster(self, resource: RayObject) -> Cluster | None:
@@ -64,7 +70,9 @@ class Heads:
         known, cluster = self._read.get(resource.key, (None, None))
         if known is None or known.meta.uid != resource.meta.uid or intent_changed(known, resource):
             cluster = Cluster.salvage(resource.meta, resource.spec, self._settings)
-            self._read[resource.key] = resource, cluster
+            # A pass may still hold a cluster that has gone, and nothing would forget that again.
+            if self._clusters.get(resource.key):
+                self._read[resource.key] = resource, cluster
         if cluster and cluster.generated_secret is None:
             spare = self._secrets.get(Key(resource.meta.namespace, spare_secret_name(cluster)))
             if spare and resource.controls(spare):

@@ -1,5 +1,6 @@
 """What the cache keeps of a Pod: whether it works and, if not, why."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +9,14 @@ from typing import NamedTuple, Self
 
 from raycontroller.api import labels
 from raycontroller.kube.objects import Manifest, Meta, Object, parse_time
+from raycontroller.manifests.ports import DASHBOARD
 from raycontroller.runtime.conditions import Condition, find_condition, is_true
 
 # What the kubelet calls a Pod that it ended for the node's sake.
 _DISRUPTIONS = ("Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated")
 _STARTING = ("ContainerCreating", "PodInitializing")
+# The value of a flag such as --dashboard-port, or that of a variable which the flag may refer to.
+_PORT = re.compile(r"(?:^|-port[= ]['\"]?)([0-9]{1,5})(?:$|['\"\s;])")
 
 
 class Cause(NamedTuple):
@@ -51,6 +55,8 @@ class PodState(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Pod(Object):
     state: PodState
+    node_ports: frozenset[int] | None = None
+    """With hostNetwork, the ports that it names. The others at its address are anybody's on that node."""
 
     @classmethod
     def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
@@ -58,10 +64,10 @@ class Pod(Object):
         running = status.get("phase") == "Running"
         disrupted = status.get("reason") in _DISRUPTIONS or is_true(status, "DisruptionTarget")
         is_head = meta.labels.get(labels.NODE_TYPE) == labels.HEAD
+        ports = _named_ports(manifest["spec"]) if manifest.get("spec", {}).get("hostNetwork") else None
         if running and is_true(status, "Ready"):
-            return cls(
-                meta, PodState(running=True, ready=True, ip=status.get("podIP", ""), disrupted=disrupted)
-            )
+            ready = PodState(running=True, ready=True, ip=status.get("podIP", ""), disrupted=disrupted)
+            return cls(meta, ready, ports)
         state = PodState(
             running=running,
             ip=status.get("podIP", ""),
@@ -71,7 +77,10 @@ class Pod(Object):
             exits=tuple(_exits(status)) if is_head else (),
             disrupted=disrupted,
         )
-        return cls(meta, state)
+        return cls(meta, state, ports)
+
+    def has_port(self, port: int) -> bool:
+        return 0 < port < 2**16 and (self.node_ports is None or port in self.node_ports)
 
     @property
     def is_head(self) -> bool:
@@ -92,6 +101,17 @@ def pod_changed(old: Pod, new: Pod) -> bool:
         or before.labels != after.labels
         or before.annotations != after.annotations
     )
+
+
+def _named_ports(spec: Manifest) -> frozenset[int]:
+    ports, texts = set[int](), list[str]()
+    for container in (*spec["containers"], *spec.get("initContainers", ())):
+        ports.update(port["containerPort"] for port in container.get("ports", ()))
+        texts += [*container.get("command", ()), *container.get("args", ())]
+        texts += [entry.get("value", "") for entry in container.get("env", ())]
+    if not any(f"--{DASHBOARD.param}" in text for text in texts):
+        ports.add(DASHBOARD.default)
+    return frozenset(ports.union(int(number) for text in texts for number in _PORT.findall(text)))
 
 
 def _death(spec: Manifest, status: Manifest, created: datetime, disrupted: bool) -> Death | None:

@@ -7,6 +7,7 @@ a caller can do here exactly what they could do with kubectl.
 import re
 import secrets
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -34,10 +35,12 @@ from raycontroller.dashboard.client import WRITE_TIMEOUT, Dashboard, Refusal
 from raycontroller.dashboard.jobs import job_path, stop_job, submit_job
 from raycontroller.dashboard.transport import DashboardError, Head, ThroughApiServer
 from raycontroller.kube.client import Client
-from raycontroller.kube.errors import ApiError
+from raycontroller.kube.errors import ApiError, Forbidden
 from raycontroller.kube.objects import Key, Manifest, Meta
-from raycontroller.kube.resources import PODS
+from raycontroller.kube.resources import PODS, SERVICES
 from raycontroller.manifests.cluster import Cluster
+from raycontroller.reconcilers.addresses import head_service
+from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.tokens import find_token
 from raycontroller.settings import Settings
 
@@ -138,9 +141,21 @@ async def _connect(call: Call) -> Dashboard:
         cluster = Cluster(meta, parse_cluster(stored, ALL_GATES), Settings())
     except InvalidSpec as error:
         raise Failure(Code.NOT_READY, f"the cluster {call.key} is invalid: {error}") from None
-    service = f"{cluster.head_service_name}:{cluster.dashboard_port}"
-    head = Head(key, pod["metadata"]["uid"], "", cluster.dashboard_target_port, service)
+    if not Pod.decode(pod).has_port(port := cluster.dashboard_target_port):
+        raise Failure(Code.NOT_READY, f"the head of the cluster {call.key} does not have the port {port}")
+    head = Head(key, pod["metadata"]["uid"], "", port, await _head_service(call.client, cluster))
     return Dashboard(head, ThroughApiServer(call.client), partial(_read_token, call.client, head))
+
+
+async def _head_service(client: Client, cluster: Cluster) -> str:
+    """Only a name that the spec chose needs a look, for which the caller may lack the right."""
+    name = cluster.head_service_name
+    if name == f"{cluster.name}-head-svc":
+        return f"{name}:{cluster.dashboard_port}"
+    if is_subdomain(name):
+        with suppress(Forbidden):
+            return head_service(cluster, await client.find(SERVICES, Key(cluster.meta.namespace, name)))
+    return ""
 
 
 async def _read_token(client: Client, head: Head) -> str | None:
