@@ -24,6 +24,7 @@ from raycontroller.runtime.dry_run import Rehearser, Seen
 from raycontroller.runtime.election import Elector, Timing
 from raycontroller.runtime.endpoints import Address, metrics_handler, probe_handler, serve
 from raycontroller.runtime.events import Broadcaster, Recorder
+from raycontroller.runtime.metrics import TASKS
 from raycontroller.runtime.preflight import Right, StartupError
 from raycontroller.runtime.reconcile import Reconcile
 from raycontroller.runtime.tasks import together
@@ -129,6 +130,8 @@ class Manager:
 
     async def run(self) -> None:
         """Returns after `stop`. A lost Lease or a crashed task ends everything at once, and is raised."""
+        loop = asyncio.get_running_loop()
+        TASKS.set_function(lambda: len(asyncio.all_tasks(loop)))
         probes = {"/healthz": probe_handler(self._unhealthy), "/readyz": probe_handler(self._unready)}
         async with (
             serve(self._options.probe_address, probes),

@@ -29,6 +29,7 @@ WEBHOOK_PANICS = Counter(
 Counter(f"{_PREFIX}conversion_webhook_panics_total", "Conversions ended by an unexpected exception.")
 
 LEADING = Gauge("leader_election_master_status", "1 while this process holds the Lease.", ("name",))
+TASKS = Gauge("python_asyncio_tasks", "Tasks that have not ended, as go_goroutines counts them for KubeRay.")
 
 
 class ControllerMetrics:
