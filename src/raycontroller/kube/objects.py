@@ -126,7 +126,7 @@ def resource_version(manifest: Manifest) -> int:
 
 
 def parse_time(text: str | None) -> datetime | None:
-    """None also for what is no usable time. A CRD lets in the years 0 and 9999, and an annotation anything."""
+    """None also for no usable time: a CRD lets in the years 0 and 9999, and an annotation anything."""
     try:
         moment = datetime.fromisoformat(text.upper()) if text else None
     except ValueError:

@@ -23,7 +23,7 @@ class OwnPodsOnly:
         if pod is None or pod.state.death or (pod.meta.uid, pod.state.ip) != (head.uid, head.ip):
             raise DashboardError(f"Pod {head.pod.name} has ended")
         # The port comes from the spec, which may have been edited since the Pod was made.
-        if call.headers and not pod.has_port(head.port):
+        if not (0 < head.port < 2**16) or (call.headers and not pod.has_port(head.port)):
             raise DashboardError(f"port {head.port} is not one of Pod {pod.name}; name it in its `ports`")
         return await self.transport.exchange(head, call)
 

@@ -80,7 +80,7 @@ class Pod(Object):
         return cls(meta, state, ports)
 
     def has_port(self, port: int) -> bool:
-        return 0 < port < 2**16 and (self.node_ports is None or port in self.node_ports)
+        return self.node_ports is None or port in self.node_ports
 
     @property
     def is_head(self) -> bool:

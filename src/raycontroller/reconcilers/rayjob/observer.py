@@ -20,6 +20,7 @@ from raycontroller.reconcilers.rayjob.effects import OF_A_JOB
 from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.session import find_tie
 from raycontroller.reconcilers.rayjob.view import POLL_SECONDS, Look, View
+from raycontroller.runtime.children import owner_in_namespace
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import intent_changed
 from raycontroller.settings import Settings
@@ -59,7 +60,7 @@ class Observer:
         self.submitter_pods = manager.collection(PODS, Pod, OF_A_JOB)
         self._submitter_pods_of = self.submitter_pods.store.index(job_of_submitter)
         self._clusters = ray_clusters(manager)
-        self._clusters_of = self._clusters.store.index(_namespace_and_owner)
+        self._clusters_of = self._clusters.store.index(owner_in_namespace)
         self._pods_of = ray_pods(manager).store.index(cluster_of)
         self._jobs_on = ray_jobs(manager).store.index(_cluster_in_use)
         self._notes: dict[Key, Notes] = {}
@@ -139,7 +140,3 @@ def _cluster_in_use(resource: RayObject) -> Key | None:
     tie = find_tie(resource.status)
     is_done = resource.status.get("jobDeploymentStatus") in FINISHED and not (tie and tie.status)
     return None if is_done else _cluster_of_job(resource)
-
-
-def _namespace_and_owner(cluster: RayObject) -> tuple[str, str] | None:
-    return (cluster.meta.namespace, cluster.meta.owner.uid) if cluster.meta.owner else None

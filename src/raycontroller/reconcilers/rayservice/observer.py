@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from raycontroller.api.validation import InvalidSpec
-from raycontroller.kube.objects import Key, Object
+from raycontroller.kube.objects import Key
 from raycontroller.reconcilers.caches import ray_clusters, ray_pods
 from raycontroller.reconcilers.heads import Heads
 from raycontroller.reconcilers.objects import RayObject
@@ -14,6 +14,7 @@ from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.ray_link import RayLink
 from raycontroller.reconcilers.rayservice.roles import Roles
 from raycontroller.reconcilers.rayservice.traffic import Traffic
+from raycontroller.runtime.children import owner_in_namespace
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import intent_changed
 from raycontroller.settings import Settings
@@ -35,8 +36,8 @@ class Observer:
         self.link = RayLink(self.heads)
         self._settings, self._traffic = settings, traffic
         self._clusters = ray_clusters(manager)
-        self._clusters_of = self._clusters.store.index(_owner)
-        self._pods_of = ray_pods(manager).store.index(_owner)
+        self._clusters_of = self._clusters.store.index(owner_in_namespace)
+        self._pods_of = ray_pods(manager).store.index(owner_in_namespace)
         self._notes: dict[Key, Notes] = {}
 
     def recall(self, resource: RayObject) -> Notes:
@@ -73,7 +74,3 @@ class Observer:
             return Blueprint.of(resource, self._settings)
         except InvalidSpec as invalid:
             return invalid.with_traceback(None)
-
-
-def _owner(child: Object) -> tuple[str, str] | None:
-    return child.meta.owner and (child.meta.namespace, child.meta.owner.uid)
