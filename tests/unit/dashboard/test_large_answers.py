@@ -16,7 +16,7 @@ async def stall_when_large(request, handler):
     response = web.StreamResponse()
     await response.prepare(request)
     await response.write(bytes(SIZE))
-    await asyncio.Future()
+    return await asyncio.Future()
 
 
 async def test_large_answers_share_one_allowance_and_give_it_back(ray, dashboard, monkeypatch):
