@@ -21,6 +21,7 @@ from raycontroller.kube.objects import format_time
 from raycontroller.reconcilers.pods import Cause
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.conditions import READY, REPLICA_FAILURE, STALLED
+from raycontroller.reconcilers.raycluster.hold import EDITS_HELD
 from raycontroller.reconcilers.raycluster.status import Report
 from raycontroller.reconcilers.raycronjob.planning import Reason, plan_tick
 from raycontroller.reconcilers.rayjob.waiting import waiting_for
@@ -99,15 +100,18 @@ class Judge:
 
     def _of_cluster(self, family: Family) -> Iterator[Blocker]:
         blueprint = Blueprint.of(family.resource, self.settings)
-        refusals = [*_stored(family, REPLICA_FAILURE), *_stored(family, STALLED)]
+        stored = [*_stored(family, REPLICA_FAILURE), *_stored(family, STALLED)]
+        refusals = [each for each in stored if each.reason != EDITS_HELD]
         failures = [Failure(each.reason, "", each.message) for each in refusals]
-        services = {each["metadata"]["name"]: each for each in family.services}
-        head_service = services.get(blueprint.cluster.head_service_name)
-        status = Report(family.as_cluster(self.now), blueprint, head_service, failures).status()
+        observed = family.as_held(blueprint, self.now)
+        head_service = family.service(blueprint.cluster.head_service_name)
+        status = Report(observed, blueprint, head_service, failures).status()
         ready = find_condition(status, READY)
         if ready and not ready.status:
             yield Blocker(family, ready.reason, ready.message)
         yield from refusals
+        if held := observed.hold.cause:
+            yield Blocker(family, *held)
 
     def _of_job(self, family: Family) -> Iterator[Blocker]:
         seen = family.as_job(self.now, self.settings)

@@ -18,6 +18,8 @@ from raycontroller.reconcilers.caches import RAY_NODES
 from raycontroller.reconcilers.objects import Job, RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster import observed as of_cluster
+from raycontroller.reconcilers.raycluster.blueprint import Blueprint
+from raycontroller.reconcilers.raycluster.holding import hold_for, may_hold
 from raycontroller.reconcilers.raycronjob import planning as of_cron_job
 from raycontroller.reconcilers.raycronjob.jobs import is_finished
 from raycontroller.reconcilers.rayjob import observed as of_job
@@ -45,12 +47,22 @@ class Family:
     def child(self, name: str) -> "Family | None":
         return next((each for each in self.children if each.resource.name == name), None)
 
+    def service(self, name: str) -> Manifest | None:
+        return next((each for each in self.services if each["metadata"]["name"] == name), None)
+
     def facts(self, settings: Settings) -> Cluster | None:
         """Of a cluster."""
         return Cluster.salvage(self.resource.meta, self.resource.spec, settings)
 
     def as_cluster(self, now: datetime) -> of_cluster.Observed:
         return of_cluster.Observed(self.resource, self.pods, now)
+
+    def as_held(self, blueprint: Blueprint, now: datetime) -> of_cluster.Observed:
+        """A cluster with the hold that the operator's next pass gives it, or takes away."""
+        if not may_hold(self.resource):
+            return self.as_cluster(now)
+        hold = hold_for(blueprint, self.as_cluster(now), self.service)
+        return of_cluster.Observed(hold.put_on(self.resource), self.pods, now)
 
     def as_cron_job(self, now: datetime) -> of_cron_job.Observed:
         return of_cron_job.Observed(self.resource, [each.resource for each in self.children], now)

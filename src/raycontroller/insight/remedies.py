@@ -20,6 +20,7 @@ _WAITS = {
 _DEEDS = {
     NOT_RECONCILED: "Unless it was edited just now, check that the operator runs and watches this namespace.",
     "Paused": f"To go on: {{kubectl}} annotate {{it}} {labels.PAUSED}-",
+    "EditsHeld": "Any edit of the spec carries them out, unless it undoes them: {kubectl} edit {it}",
     "ManagedElsewhere": "Look at it in the cluster that MultiKueue sent it to.",
     "Suspended.*": "Set that field to false. If Kueue set it, see: {kubectl} get workloads",
     "Err.*Image.*|ImagePullBackOff|InvalidImageName": "Check the image's name and tag, and imagePullSecrets.",

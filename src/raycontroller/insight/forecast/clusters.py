@@ -1,8 +1,9 @@
 """What an edit does to a RayCluster's Pods, found by running the operator's planner until it rests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from raycontroller.api import labels
 from raycontroller.api.validation import InvalidSpec
@@ -15,6 +16,7 @@ from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod, PodState
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.history import History
+from raycontroller.reconcilers.raycluster.holding import may_hold
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import plan_pods
 from raycontroller.reconcilers.raycluster.scaling import GroupPlanner
@@ -36,14 +38,12 @@ class ClusterForecast:
     """By the identity of a version, which the edit keeps alive. Every group asks about the same ones."""
 
     def effects(self) -> Iterator[Effect]:
-        edit, now = self.situation.edit, self.situation.now
-        old, new = (
-            Observed(self.cluster_for(it), self.cluster.pods, now) for it in (edit.before, edit.after)
-        )
+        edit = self.situation.edit
+        old, new = map(self._observe, (edit.before, edit.after))
         # A paused cluster has not followed its spec, so its Pods tell where it starts from.
         was_suspended = old.wants_suspension and not (edit.before.paused and old.pods)
         if new.wants_suspension != was_suspended:
-            causes = edit.causes(lambda it: Observed(self.cluster_for(it), (), now).wants_suspension)
+            causes = edit.causes(lambda it: self._observe(it).wants_suspension)
             if new.wants_suspension:
                 yield Effect(
                     Action.STOP, "It is suspended, and loses all Pods", causes, own_pods(self.cluster)
@@ -59,6 +59,29 @@ class ClusterForecast:
             yield from self._of_group(None, new.heads, deleted, blueprint)
             for name in {**blueprint.worker_hashes, **new.workers}:
                 yield from self._of_group(name, new.workers.get(name, []), deleted, blueprint)
+
+    def _observe(self, version: RayObject) -> Observed:
+        cluster = replace(self.cluster, resource=self.cluster_for(version))
+        observed = cluster.as_cluster(self.situation.now)
+        if may_hold(cluster.resource):
+            with suppress(InvalidSpec):
+                observed = cluster.as_held(self._blueprint(version), observed.now)
+        return replace(observed, labelled=self._pods)
+
+    @cached_property
+    def _pods(self) -> Sequence[Pod]:
+        """Those that KubeRay made count as built from the spec before the edit."""
+
+        def stamped(pod: Pod) -> Pod:
+            if TEMPLATE_HASH in pod.meta.annotations:
+                return pod
+            stamp = {TEMPLATE_HASH: self._blueprint(self.situation.edit.before).hash_for(pod) or ""}
+            return replace(pod, meta=replace(pod.meta, annotations={**pod.meta.annotations, **stamp}))
+
+        try:
+            return [stamped(pod) for pod in self.cluster.pods]
+        except InvalidSpec:
+            return self.cluster.pods
 
     def _blueprint(self, version: RayObject) -> Blueprint:
         if id(version) not in self._blueprints:
@@ -121,7 +144,7 @@ class ClusterForecast:
         return own, strategy == "RollingUpdate"
 
     def _one_of_each(self) -> list[Pod]:
-        by_hash = {pod.meta.annotations.get(TEMPLATE_HASH): pod for pod in self.cluster.pods}
+        by_hash = {pod.meta.annotations.get(TEMPLATE_HASH): pod for pod in self._pods}
         return list(by_hash.values())
 
 

@@ -17,6 +17,7 @@ from raycontroller.manifests.network import network_policies
 from raycontroller.reconcilers.caches import OF_A_CLUSTER, cluster_services
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
+from raycontroller.reconcilers.raycluster.hold import Hold
 from raycontroller.reconcilers.surroundings import is_openshift
 from raycontroller.runtime.children import Child, Children, Failure, needs_new_service, noting
 from raycontroller.runtime.events import Recorder
@@ -58,8 +59,9 @@ class ClusterChildren:
         self._bindings = optional(
             resources.ROLE_BINDINGS, updates=False, must_recreate=_binds_differently, users_may_supply=True
         )
+        self._services = Children(cluster_services(manager), recorder, must_recreate=needs_new_service)
         self.kinds = [
-            Children(cluster_services(manager), recorder, must_recreate=needs_new_service),
+            self._services,
             optional(resources.SERVICE_ACCOUNTS, updates=False, users_may_supply=True),
             self._bindings,
             optional(resources.ROLES, users_may_supply=True),
@@ -84,6 +86,9 @@ class ClusterChildren:
         """A kind that fails holds up no other."""
 
         def step(kind: Children, each: Sequence[Manifest]) -> Awaitable[None]:
+            if kind is self._services and (held := Hold.of(owner).service):
+                others = [service for service in each if key_of(service).name != held]
+                return kind.sync(owner, others, keep=lambda service: service.name == held)
             if kind is not self._policies or not each:
                 return kind.sync(owner, each)
             # A removed group's Pods run on while they drain.

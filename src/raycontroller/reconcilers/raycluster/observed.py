@@ -10,6 +10,7 @@ from raycontroller.api import labels
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.conditions import PROVISIONED, SUSPENDING
+from raycontroller.reconcilers.raycluster.hold import Hold
 from raycontroller.runtime.conditions import is_true
 
 STUCK_AFTER = timedelta(seconds=60)
@@ -50,10 +51,15 @@ class Observed:
                 groups[pod.meta.labels.get(labels.GROUP, "")].append(pod)
         return dict(groups)
 
+    @cached_property
+    def hold(self) -> Hold:
+        return Hold.of(self.resource)
+
     @property
     def wants_suspension(self) -> bool:
         # From the stored spec, so that an invalid cluster can still be suspended.
-        return bool(self.resource.spec.get("suspend") or self.resource.spec.get("idleSuspend"))
+        spec = self.resource.spec
+        return bool(spec.get("suspend") or spec.get("idleSuspend")) or self.hold.suspension
 
     @property
     def suspending(self) -> bool:

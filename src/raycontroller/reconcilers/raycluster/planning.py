@@ -24,9 +24,8 @@ def plan_pods(blueprint: Blueprint, observed: Observed, history: History) -> lis
     if blueprint.spec.upgrade_strategy.type == "Recreate" and (plan := _recreate(blueprint, observed)):
         return [plan]
 
-    removed = [
-        pod for name, pods in observed.workers.items() if name not in blueprint.worker_hashes for pod in pods
-    ]
+    kept = {*blueprint.worker_hashes, *observed.hold.groups}
+    removed = [pod for name, pods in observed.workers.items() if name not in kept for pod in pods]
     head = _head(blueprint, observed, history)
     # New workers could not join, and would take the quota that the next head needs.
     has_head = bool(head.create) or not (head.delete or all(pod.deleting for pod in observed.heads))

@@ -11,15 +11,12 @@ from raycontroller.informers.collection import BATCH_IN_FLIGHT, Batch, Collectio
 from raycontroller.kube.errors import Conflict
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.hashes import TEMPLATE_HASH
 from raycontroller.manifests.pods import head_pod, worker_pod
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
-from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.plan import Plan
-from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS
-from raycontroller.runtime.children import Failure, attempt
+from raycontroller.runtime.children import Failure
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.tasks import together
 
@@ -110,23 +107,6 @@ class PodWriter:
         elif batch.error:
             noun = "PodCollection" if noun == "Pod" else noun
             self.failures.append(PodFailure(action, noun, f"Cannot {action.lower()} {what}: {batch.error}"))
-
-
-async def adopt_pods(pods: Collection[Pod], blueprint: Blueprint, own: Sequence[Pod]) -> None:
-    """Stamps Pods that KubeRay made as current, so that the next edit reaches them and this one does not."""
-
-    async def stamp(pod: Pod) -> None:
-        stamps = {TEMPLATE_HASH: blueprint.hash_for(pod)}
-        if pod.is_head:
-            # Going back, KubeRay then restamps the head too, rather than compare a hash from before.
-            fresh = head_pod(blueprint.cluster)["metadata"]["annotations"]
-            stamps |= {key: fresh[key] for key in (labels.OPERATOR_VERSION, labels.RECREATE_HASH)}
-        with attempt("Update", "Pod", pod.name):
-            await pods.patch(pod, {"metadata": {"annotations": stamps}})
-
-    unhashed = [pod for pod in own if TEMPLATE_HASH not in pod.meta.annotations and not pod.deleting]
-    due = [pod for pod in unhashed if blueprint.hash_for(pod)]
-    await together(map(stamp, due[:PODS_PER_PASS]), at_once=BATCH_IN_FLIGHT)
 
 
 def _noun(plan: Plan) -> str:

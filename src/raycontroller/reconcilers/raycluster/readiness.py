@@ -14,6 +14,8 @@ def suspension_cause(observed: Observed) -> Cause | None:
     if observed.awaited:
         oldest = min(observed.awaited, key=lambda pod: (not observed.is_stuck(pod), pod.name))
         return _stuck(oldest) if observed.is_stuck(oldest) else Cause("Suspending", "Pods are being deleted")
+    if observed.hold.suspension:
+        return observed.hold.cause
     field = "suspend" if observed.resource.spec.get("suspend") else "idleSuspend"
     return Cause("Suspended", f"spec.{field} is true") if observed.wants_suspension else None
 

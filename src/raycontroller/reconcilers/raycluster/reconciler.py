@@ -11,15 +11,17 @@ from raycontroller.manifests.scheduling.gang import Gang
 from raycontroller.reconcilers.caches import ray_clusters, ray_pods
 from raycontroller.reconcilers.gangs import Gangs
 from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.raycluster.adoption import Adoption
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.certificates import Certificates
 from raycontroller.reconcilers.raycluster.children import ClusterChildren
 from raycontroller.reconcilers.raycluster.conditions import SUSPENDING
 from raycontroller.reconcilers.raycluster.deletion import Deletion
+from raycontroller.reconcilers.raycluster.holding import may_hold
 from raycontroller.reconcilers.raycluster.memory import Memory, Notes
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import LEAST_SHARE, plan_pods, plan_teardown
-from raycontroller.reconcilers.raycluster.pod_writer import PodWriter, adopt_pods
+from raycontroller.reconcilers.raycluster.pod_writer import PodWriter
 from raycontroller.reconcilers.raycluster.prerequisites import Prerequisites
 from raycontroller.reconcilers.raycluster.reporter import Reporter
 from raycontroller.runtime.children import Failure, noting
@@ -49,6 +51,7 @@ class RayClusterReconciler:
         self._pods = ray_pods(manager)
         self._pods_of = self._pods.store.index(cluster_of)
         self._reporter = Reporter(manager, settings, self._recorder)
+        self._adoption = Adoption(manager)
         self.children = ClusterChildren(manager, settings, self._recorder)
         self.prerequisites = Prerequisites(manager, self._recorder)
         self.certificates = Certificates(manager, self._recorder)
@@ -84,6 +87,8 @@ class RayClusterReconciler:
         """Returns the seconds until the next pass is due."""
         blueprint = notes.blueprint
         if isinstance(blueprint, Blueprint):
+            if may_hold(resource):
+                resource = await self._take_stock(resource, blueprint)
             resource = await self.deletion.prepare(resource, blueprint.cluster)
             await self._provide(resource, blueprint, notes, writer.failures)
 
@@ -101,6 +106,14 @@ class RayClusterReconciler:
         deadlines += [notes.report_at, observed.next_stuck]
         waits = [(moment - observed.now).total_seconds() for moment in deadlines if moment]
         return max(min([self._settings.raycluster_requeue_seconds, *waits]), 0)
+
+    async def _take_stock(self, resource: RayObject, blueprint: Blueprint) -> RayObject:
+        """A failure ends the pass, which would carry out what has to wait."""
+        try:
+            return await self._adoption.take_stock(blueprint, self._observe(resource))
+        except Failure as failure:
+            self._recorder.warning(resource, failure.reason, failure.action, failure.message)
+            raise RetryError(failure.message, within=RETRY_WITHIN) from failure
 
     async def _provide(
         self, resource: RayObject, blueprint: Blueprint, notes: Notes, failures: list[Failure]
@@ -179,7 +192,7 @@ class RayClusterReconciler:
         plans = plan_pods(blueprint, observed, notes.history)
         cluster = blueprint.cluster.with_secret(notes.secret.name if notes.secret else None)
         await writer.carry_out(plans, cluster)
-        await noting(adopt_pods(self._pods, blueprint, self._observe(resource).pods), writer.failures)
+        await noting(self._adoption.stamp_pods(blueprint, self._observe(resource).pods), writer.failures)
         return [plan.recheck_at for plan in plans]
 
     def _conclude(self, writer: PodWriter, recheck_after: float | None) -> Result:

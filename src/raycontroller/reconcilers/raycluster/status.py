@@ -107,6 +107,8 @@ class Report:
             yield Condition(types.STALLED, True, self.blueprint.reason, str(self.blueprint))
         elif other := next((each for each in self.failures if not isinstance(each, PodFailure)), None):
             yield Condition(types.STALLED, True, other.reason, other.message)
+        elif held := self.observed.hold.cause:
+            yield Condition(types.STALLED, True, *held)
         elif caveat := self.blueprint.scheduling_caveat:
             yield Condition(types.STALLED, True, UNSUPPORTED, caveat)
 
