@@ -1,24 +1,27 @@
 """Takes over the clusters of a service that KubeRay ran, without a restart and without a PUT."""
 
+from collections.abc import Iterator
+
 from raycontroller.api import labels
 from raycontroller.dashboard.serve import ServeState, application_configs
 from raycontroller.kube.objects import Manifest
-from raycontroller.manifests.metadata import VERSION_STAMP
-from raycontroller.manifests.rayservice.clusters import pod_stamps
+from raycontroller.manifests.rayservice.clusters import added_tolerations, pod_stamps
+from raycontroller.manifests.rayservice.services import serve_service
+from raycontroller.reconcilers.raycluster.adoption import has_our_version
+from raycontroller.reconcilers.raycluster.holding import alters_service
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.conditions import ROLLING_BACK
 from raycontroller.reconcilers.rayservice.delivery import Wish
 from raycontroller.reconcilers.rayservice.ledger import Delivery, Ledger
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
+from raycontroller.reconcilers.rayservice.routing import selected_cluster, takes_requests
 from raycontroller.runtime.conditions import is_true
-
-_ANY_OF_OUR_VERSIONS = VERSION_STAMP.partition("-")[0]
 
 
 def adoption_stamps(blueprint: Blueprint, observed: Observed, member: Member) -> dict[str, str]:
     """Empty for a cluster whose hashes we computed."""
-    if member.resource.meta.annotations.get(labels.OPERATOR_VERSION, "").startswith(_ANY_OF_OUR_VERSIONS):
+    if has_our_version(member.resource):
         return {}
     resource, roles = observed.resource, observed.roles
     # In a rollback the spec may be a third one, which neither cluster was made for.
@@ -27,11 +30,36 @@ def adoption_stamps(blueprint: Blueprint, observed: Observed, member: Member) ->
         and member.name == (roles.pending or roles.active)
         and not is_true(resource.status, ROLLING_BACK)
     )
+    is_held = any(ignored_edits(blueprint, observed, member))
+    current = blueprint.held_stamp if is_held else blueprint.stamps[labels.IN_PLACE_HASH]
+    applied = {labels.IN_PLACE_HASH: current if is_current else ""}
     # Better than the cluster's own spec, in which a webhook's work would look like an edit to roll out.
     if is_current and blueprint.service.upgrades:
-        return blueprint.stamps
-    applied = blueprint.stamps[labels.IN_PLACE_HASH] if is_current else ""
-    return pod_stamps(member.cluster) | {labels.IN_PLACE_HASH: applied} if member.cluster else {}
+        return blueprint.stamps | applied
+    return pod_stamps(member.cluster) | applied if member.cluster else {}
+
+
+def ignored_edits(blueprint: Blueprint, observed: Observed, member: Member) -> Iterator[str]:
+    """What the spec asks for and the cluster lacks, of all that KubeRay gives only to a new cluster."""
+    if member.cluster is None:
+        return
+    spec = blueprint.service.template.spec
+    live = {group.group_name: group for group in member.cluster.spec.worker_group_specs}
+    sizes = {"minReplicas": "min_replicas", "maxReplicas": "max_replicas"}
+    if not spec.autoscaling:
+        sizes["replicas"] = "replicas"
+    for group in (each for each in spec.worker_group_specs if each.group_name in live):
+        for field, attribute in sizes.items():
+            has, wants = getattr(live[group.group_name], attribute), getattr(group, attribute)
+            if has != wants:
+                yield f"{field} of group {group.group_name} from {has} to {wants}"
+    for name, added in added_tolerations(member.resource.spec, blueprint.cluster_config).items():
+        if added and name in (*live, labels.HEAD_GROUP):
+            yield f"tolerations of group {name}"
+    for front in observed.routing.services:
+        is_in_use = takes_requests(front) and selected_cluster(front) == member.name
+        if is_in_use and alters_service(front.manifest, serve_service(blueprint.service, member.cluster)):
+            yield f"a change to Service {front.name}"
 
 
 def adopted_ledger(serve: ServeState, wish: Wish) -> Ledger:

@@ -70,6 +70,14 @@ class Blueprint:
             self._hashes[count] = pods_hash(self.service.template, count)
         return self._hashes[count] == annotations.get(labels.PODS_HASH)
 
+    @property
+    def held_stamp(self) -> str:
+        """In place of the in-place hash, on a cluster that lacks edits which KubeRay had ignored."""
+        return f"held/{self.service.meta.generation}/{self.stamps[labels.IN_PLACE_HASH]}"
+
+    def holds_edits(self, cluster: RayObject) -> bool:
+        return cluster.meta.annotations.get(labels.IN_PLACE_HASH) == self.held_stamp
+
     def edits_in_place(self, cluster: RayObject) -> bool:
         applied = cluster.meta.annotations.get(labels.IN_PLACE_HASH)
-        return self.fits(cluster) and applied != self.stamps[labels.IN_PLACE_HASH]
+        return self.fits(cluster) and applied not in (self.stamps[labels.IN_PLACE_HASH], self.held_stamp)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.dashboard.serve import DEPLOY_FAILED, UNHEALTHY
 from raycontroller.reconcilers.pods import Cause
+from raycontroller.reconcilers.raycluster.hold import held
 from raycontroller.reconcilers.rayservice.abandonment import Abandonment
+from raycontroller.reconcilers.rayservice.adoption import ignored_edits
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.conditions import ROLLED_BACK
 from raycontroller.reconcilers.rayservice.ledger import Delivery
@@ -30,6 +32,15 @@ def degradation(active: Member) -> Cause | None:
 
 
 def stalls(blueprint: Blueprint, observed: Observed) -> Iterator[Cause]:
+    yield from _obstacles(blueprint, observed)
+    for member in observed.in_use:
+        if blueprint.holds_edits(member.resource) and (
+            edits := [*ignored_edits(blueprint, observed, member)]
+        ):
+            yield held(edits)
+
+
+def _obstacles(blueprint: Blueprint, observed: Observed) -> Iterator[Cause]:
     config, active = blueprint.serve_config, observed.active
     if isinstance(config, InvalidSpec):
         yield Cause(config.reason, str(config))

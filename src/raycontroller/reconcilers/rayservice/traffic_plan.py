@@ -71,7 +71,7 @@ def _services(blueprint: Blueprint, observed: Observed) -> tuple[list[Manifest],
     if service.incremental:
         # One from an earlier strategy stays until the Gateway can take its place.
         return wanted, serving if routing.why_not_following(observed.roles) else []
-    if serving and is_superseded(blueprint, active):
+    if serving and (is_superseded(blueprint, active) or blueprint.holds_edits(active.resource)):
         return wanted, serving
     front = services.serve_service(service, active.cluster)
     # One of an earlier name stays until this one exists, since the new name may be refused.
