@@ -71,3 +71,15 @@ async def test_a_serve_edit_made_during_the_switch_is_sent_in_place(demo, operat
     ray = await demo.ray(THEIRS)
     await until(lambda: "models:new" in str(ray.serve.config))
     assert await demo.clusters() == {THEIRS}
+
+
+async def test_an_ignored_edit_of_the_serve_service_waits_for_the_next(demo, world, operator, inherited):
+    await demo.set("/spec/serveService", {"metadata": {"name": "renamed"}})
+    await world.patch(RAY_SERVICES, "demo", {"status": {"observedGeneration": 2}}, "status")
+    await operator.start()
+    await demo.says("Stalled", "a change to Service demo-serve-svc")
+    assert await world.find(SERVICES, "renamed") is None
+
+    await demo.deploy(application("models:new"))
+    await demo.serves_from(THEIRS, "renamed")
+    await demo.lacks("Stalled")
