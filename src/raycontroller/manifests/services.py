@@ -22,10 +22,15 @@ def head_service(cluster: Cluster) -> Manifest:
     metadata = {
         "name": cluster.head_service_name,
         "labels": written.get("labels", {}) | own_labels,
-        "annotations": written.get("annotations", {}) | cluster.spec.head_service_annotations,
+        "annotations": written_annotations(cluster) | cluster.spec.head_service_annotations,
         "finalizers": written.get("finalizers"),
     }
     return child(cluster, SERVICES, metadata, spec=head_service_spec(cluster))
+
+
+def written_annotations(cluster: Cluster) -> dict[str, str]:
+    """Those of `headService`. They go with its spec, since they may keep a load balancer internal."""
+    return dict((cluster.head.head_service or {}).get("metadata", {}).get("annotations", {}))
 
 
 def head_service_spec(cluster: Cluster) -> Manifest:

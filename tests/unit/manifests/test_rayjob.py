@@ -120,6 +120,13 @@ def test_a_sidecar_restarts_only_behind_its_gate_and_leaves_the_stored_spec_alon
     assert written == ray_job()["spec"]["rayClusterSpec"]
 
 
+def test_the_jobs_load_balancer_is_as_internal_as_the_clusters():
+    internal = {"networking.gke.io/load-balancer-type": "Internal"}
+    written = {"metadata": {"annotations": internal}, "spec": {"type": "LoadBalancer"}}
+    service = job_service(attempt(), cluster(head=head_group(headService=written)))
+    assert service["metadata"]["annotations"] == internal
+
+
 def test_the_jobs_service_claims_no_address_of_the_clusters_own():
     fixed = {
         "type": "NodePort",

@@ -17,7 +17,7 @@ from raycontroller.manifests.rayjob.attempt import Attempt
 from raycontroller.manifests.rayjob.submitter import add_environment, add_program, default_container, ticket
 from raycontroller.manifests.scheduling import chosen_scheduler
 from raycontroller.manifests.scheduling.gang import Gang
-from raycontroller.manifests.services import head_service_spec
+from raycontroller.manifests.services import head_service_spec, written_annotations
 from raycontroller.settings import Settings
 
 
@@ -85,7 +85,10 @@ def job_service(attempt: Attempt, cluster: Cluster) -> Manifest | None:
     spec["ports"] = [without_empty(port | {"nodePort": None}) for port in spec["ports"]]
     identifier = identity_labels(attempt.meta.name, labels.HEAD)[labels.IDENTIFIER]
     own_labels = {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: identifier}
-    return attempt.child(SERVICES, {"name": name, "labels": own_labels}, spec=spec)
+    annotations = written_annotations(cluster)
+    return attempt.child(
+        SERVICES, {"name": name, "labels": own_labels, "annotations": annotations}, spec=spec
+    )
 
 
 def job_gang(attempt: Attempt, settings: Settings, live: Cluster | None = None) -> Gang:

@@ -9,7 +9,7 @@ from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.names import clip_label
 from raycontroller.manifests.owned_cluster import origin_labels
 from raycontroller.manifests.rayservice.service import Service
-from raycontroller.manifests.services import head_service_spec, serve_ports
+from raycontroller.manifests.services import head_service_spec, serve_ports, written_annotations
 
 
 def head_service(service: Service, cluster: Cluster) -> Manifest:
@@ -19,7 +19,7 @@ def head_service(service: Service, cluster: Cluster) -> Manifest:
             labels.NODE_TYPE: labels.HEAD,
             labels.IDENTIFIER: clip_label(f"{service.name}-{labels.HEAD}"),
         },
-        "annotations": (cluster.head.head_service or {}).get("metadata", {}).get("annotations"),
+        "annotations": written_annotations(cluster),
     }
     return service.child(SERVICES, metadata, head_service_spec(cluster))
 
