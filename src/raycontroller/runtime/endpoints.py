@@ -16,7 +16,16 @@ Address: TypeAlias = tuple[str, int]
 
 
 def metrics_handler() -> Handler:
-    return make_aiohttp_handler()
+    render = make_aiohttp_handler()
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        # KubeRay's chart probes this path, and allows a second. On its tenth of a CPU, rendering the series
+        # of a large fleet would take longer, and the kubelet would end the process.
+        if request.headers.get("User-Agent", "").startswith("kube-probe/"):
+            return web.Response(text="ok")
+        return await render(request)
+
+    return handle
 
 
 def probe_handler(problems: Callable[[], Sequence[str]]) -> Handler:
