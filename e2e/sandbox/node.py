@@ -13,6 +13,8 @@ from e2e.sandbox.isolation import NODE_IP, NODE_NAME, POD_NETWORK, isolate, kube
 from e2e.sandbox.processes import Server, succeeds
 
 CONFIG = Path("/run/config")
+CPU_LIMITS = "RAYCONTROLLER_CPU_LIMITS"
+"""With this variable set when a sandbox starts, its containers are held to their CPU limits."""
 
 
 def write_config(name: str, text: str) -> Path:
@@ -50,7 +52,7 @@ def start_kubelet(plane: ControlPlane) -> Server:
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": False,
         "enforceNodeAllocatable": [],
-        "cpuCFSQuota": False,
+        "cpuCFSQuota": bool(os.environ.get(CPU_LIMITS)),
         "failSwapOn": False,
         "oomScoreAdj": 0,
         "clusterDNS": [NODE_IP],
