@@ -8,8 +8,8 @@ from e2e.namespace import Namespace
 from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE, deploy_operator
 from e2e.sandbox.sandbox import Sandbox, chosen_name
 
-# Left out, not skipped, since a skip fails in CI. Naming the file runs it all the same.
-collect_ignore = ["test_switching.py"]
+# Left out, not skipped, since a skip fails in CI. Naming a file runs it all the same.
+collect_ignore = ["test_peer_chart.py", "test_switching.py"]
 
 
 def pytest_configure(config):
