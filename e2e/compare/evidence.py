@@ -1,0 +1,191 @@
+"""Whether a difference is the very one that a row describes, going by the objects around it."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+
+from e2e.compare.chance import owner_of
+from e2e.compare.differences import Difference, dig
+from e2e.compare.spelling import FIRST, PARAMS
+from raycontroller.api import labels
+from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER
+from raycontroller.kube.objects import Manifest
+from raycontroller.manifests.names import clip_name
+
+_PORT_PARAMS = {
+    "client": "ray-client-server-port",
+    "dashboard": "dashboard-port",
+    "dashboard-agent": "dashboard-agent-listen-port",
+    "gcs-server": "port",
+    "metrics": "metrics-export-port",
+}
+
+
+def added(found: Difference) -> bool:
+    return found.theirs is None
+
+
+def dropped(found: Difference) -> bool:
+    return found.ours is None
+
+
+def changed(found: Difference) -> bool:
+    return not (added(found) or dropped(found))
+
+
+def names_its_cluster(found: Difference) -> bool:
+    return added(found) and f"RayCluster/{found.ours}" in found.their_objects
+
+
+def names_its_owner(found: Difference) -> bool:
+    owner = owner_of(found.our_object)
+    return added(found) and found.ours in (owner.get("kind"), owner.get("name"))
+
+
+def differs_in_version(found: Difference) -> bool:
+    rests = {re.sub("^kuberay_version=[^;]+", "", each or "") for each in (found.theirs, found.ours)}
+    return len(rests) == 1
+
+
+# Commands
+
+
+def is_drain_timeout(found: Difference) -> bool:
+    pod = found.our_object
+    is_worker = pod["metadata"]["labels"][labels.NODE_TYPE] == labels.WORKER
+    seconds = max(pod["spec"].get("terminationGracePeriodSeconds", 30) - 2, 0) if is_worker else 0
+    return added(found) and found.ours == {"value": str(seconds)}
+
+
+def is_quoted(found: Difference) -> bool:
+    if not changed(found):
+        return False
+    value = found.theirs.removeprefix("=")
+    return found.ours == (f"={shlex.quote(value)}" if found.path[-1] == "labels" else f'="{value}"')
+
+
+def is_trimmed(found: Difference) -> bool:
+    return changed(found) and found.ours == f"={found.theirs.removeprefix('=').strip()}"
+
+
+def is_derived_despite_backslashes(found: Difference) -> bool:
+    written = dig(found.their_objects[found.name], *found.path[:-1], "resources") or ""
+    limits = dig(found.ours_above(2), "resources", "limits") or {}
+    if '\\"' not in written or dropped(found):
+        return False
+    if found.path[-1] == "num-gpus":
+        return added(found) and found.ours[1:] in (limits[name] for name in limits if "gpu" in name)
+    with suppress(ValueError):
+        theirs, ours = (json.loads(shlex.split(each[1:])[0]) for each in (written, found.ours))
+        return theirs.items() <= ours.items() and ours.keys() - theirs.keys() <= {"TPU", "neuron_cores"}
+    return False
+
+
+def follows_a_param(found: Difference) -> bool:
+    name = found.path[found.path.index("ports") + 1]
+    container = found.ours_above(3) if found.kind == "Pod" else _their_head(found)
+    number = dig(found.ours, "port") or found.ours
+    return dig(container, PARAMS, _PORT_PARAMS.get(name, "")) == f"={number}"
+
+
+# Authentication
+
+
+def is_generated_secret(found: Difference) -> bool:
+    is_ours = found.name == f"Secret/{clip_name(_cluster(found))}" and "mode" not in _auth_options(found)
+    return added(found) and is_ours and found.ours["data"].keys() == {"auth_token"}
+
+
+def reads_the_token(found: Difference) -> bool:
+    options = _auth_options(found)
+    source = {"name": options.get("secretName") or clip_name(_cluster(found)), "key": "auth_token"}
+    return added(found) and "mode" not in options and found.ours == {"valueFrom": {"secretKeyRef": source}}
+
+
+def turns_auth_off(found: Difference) -> bool:
+    return (
+        added(found)
+        and found.ours == {"value": "disabled"}
+        and _auth_options(found).get("mode") == "disabled"
+    )
+
+
+def comes_from_the_head(found: Difference) -> bool:
+    head = _their_head(found)
+    if not added(found):
+        return False
+    references = (found.ours.get("valueFrom") or {}).values()
+    sources = {dig(source, "name") for each in head.get("envFrom", ()) for source in each.values()}
+    is_looked_up = any(each.get("optional") and each["name"] in sources for each in references)
+    return is_looked_up or found.ours == dig(head, "env", found.path[-1])
+
+
+# Other children
+
+
+def is_narrowed_to_its_cluster(found: Difference) -> bool:
+    return (found.theirs, found.ours) == (["*"], [_cluster(found)])
+
+
+def admits_submitters(found: Difference) -> bool:
+    peer = {"podSelector": {"matchLabels": {labels.SUBMITS_TO: _cluster(found)}}}
+    number = (dig(_their_head(found), PARAMS, "dashboard-port") or "=8265")[1:]
+    return added(found) and dig(found.ours, "peer") == peer and str(dig(found.ours, "port", "port")) == number
+
+
+def lets_dns_out(found: Difference) -> bool:
+    namespace = dig(found.ours, "peer", "namespaceSelector", "matchLabels", "kubernetes.io/metadata.name")
+    return added(found) and (namespace, dig(found.ours, "port", "port")) == ("kube-system", 53)
+
+
+def is_the_heads_group(found: Difference) -> bool:
+    return (found.theirs, found.ours) == (labels.HEAD_GROUP, None)
+
+
+def shares_rays_logs(found: Difference) -> bool:
+    containers = found.our_object["spec"]["containers"]
+    rays, collectors = (
+        dig(containers, each, "volumeMounts", "/tmp/ray") for each in (FIRST, COLLECTOR_CONTAINER)
+    )
+    return rays is not None and rays == collectors and rays["name"] != "ray-logs"
+
+
+def pulls_as_the_head(found: Difference) -> bool:
+    head = _their_head_pod(found).get("spec", {})
+    holder = dig(head, "containers", FIRST) if found.path[-1] == "imagePullPolicy" else head
+    return not dropped(found) and found.ours == dig(holder, found.path[-1])
+
+
+def serves_a_waiting_job(found: Difference) -> bool:
+    job = owner_of(found.our_object).get("name")
+    mode = dig(found.our_objects, f"RayJob/{job}", "spec", "submissionMode")
+    return added(found) and found.name == f"Service/{job}-head-svc" and mode == "InteractiveMode"
+
+
+def _cluster(found: Difference) -> str:
+    """The name of the one that our object is, belongs to, selects or submits to."""
+    manifest = found.our_object
+    if found.kind == "RayCluster":
+        return manifest["metadata"]["name"]
+    places = (
+        ("metadata", "labels", labels.CLUSTER),
+        ("spec", "selector", labels.CLUSTER),
+        ("spec", "template", "metadata", "labels", labels.SUBMITS_TO),
+    )
+    return next(filter(None, (dig(manifest, *place) for place in places)), "")
+
+
+def _auth_options(found: Difference) -> Manifest:
+    return dig(found.their_objects, f"RayCluster/{_cluster(found)}", "spec", "authOptions") or {}
+
+
+def _their_head_pod(found: Difference) -> Manifest:
+    wanted = {labels.CLUSTER: _cluster(found), labels.NODE_TYPE: labels.HEAD}.items()
+    pods = (each for each in found.their_objects.values() if each["kind"] == "Pod")
+    return next((pod for pod in pods if wanted <= pod["metadata"]["labels"].items()), {})
+
+
+def _their_head(found: Difference) -> Manifest:
+    """Its Ray container."""
+    return dig(_their_head_pod(found), "spec", "containers", FIRST) or {}
