@@ -119,7 +119,7 @@ class ControlPlane(Cluster):
             self.kubectl("apply", "-k", self._crds)
             self.wait_for_crds()
         if self._controller_manager:
-            self._start_controller_manager()
+            self.start_controller_manager()
 
     def _reserve_port(self) -> int:
         # Bound but not listening, the socket keeps the port from others and still lets our server take it.
@@ -172,7 +172,8 @@ class ControlPlane(Cluster):
             "--logger=zap",
         )
 
-    def _start_controller_manager(self) -> None:
+    def start_controller_manager(self, *flags: str) -> None:
+        """For a control plane that began without one. It must run the controller of ServiceAccounts."""
         self.launch(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
@@ -183,6 +184,7 @@ class ControlPlane(Cluster):
             f"--flex-volume-plugin-dir={self.directory / 'volume-plugins'}",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
+            *flags,
         ).wait_until(lambda: self._answers("/api/v1/namespaces/default/serviceaccounts/default"))
 
     def _answers(self, path: str) -> bool:
