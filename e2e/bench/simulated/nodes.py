@@ -55,7 +55,7 @@ class Nodes:
             request = Request(
                 "PATCH",
                 PODS.path(*key_of(pod), "status"),
-                body={"status": _ready("ray-head" if is_head else "ray-worker", address)},
+                body={"status": ready_status("ray-head" if is_head else "ray-worker", address)},
                 content_type="application/merge-patch+json",
                 accept=METADATA_ONLY,
             )
@@ -63,7 +63,7 @@ class Nodes:
                 await self._client.send(request)
 
 
-def _ready(container: str, address: str) -> Manifest:
+def ready_status(container: str, address: str) -> Manifest:
     state = {"name": container, "ready": True, "started": True, "state": {"running": {}}}
     conditions = ("PodScheduled", "Initialized", "ContainersReady", "Ready")
     return {

@@ -1,7 +1,6 @@
 """Runs one workload for one contender, in network and mount namespaces that have no way out."""
 
 import json
-import resource
 import subprocess
 import sys
 from asyncio import timeout
@@ -12,13 +11,14 @@ from pathlib import Path
 import uvloop
 
 from e2e.bench import contenders
+from e2e.bench.simulated.enclosure import enclosed, furnish
 from e2e.bench.simulated.shapes import SHAPES
 from e2e.bench.simulated.stage import Stage
 from e2e.bench.simulated.workloads import WORKLOADS, Size
 from e2e.sandbox.cache import kubernetes_tools
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
-from e2e.sandbox.processes import SandboxError, run, tail
+from e2e.sandbox.processes import SandboxError, tail
 
 _DEADLINE = 1800
 
@@ -36,8 +36,7 @@ class Trial:
     def run(self, peer: Path | None) -> dict[str, float]:
         kubernetes_tools()  # Nothing can be downloaded inside.
         inside = [sys.executable, "-m", __name__, json.dumps(asdict(self)), peer or ""]
-        command = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--mount", *inside]
-        result = subprocess.run(command, stdout=subprocess.PIPE, cwd=CHECKOUT)
+        result = subprocess.run(enclosed(*inside), stdout=subprocess.PIPE, cwd=CHECKOUT)
         if result.returncode:
             raise SandboxError(f"{self} failed")
         return json.loads(result.stdout)
@@ -58,10 +57,7 @@ class Trial:
 
 
 def _inside(trial: Trial, peer: Path) -> None:
-    run("ip", "link", "set", "lo", "up")
-    # Each simulated head takes four sockets.
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    furnish()
     with ControlPlane(crds=CHECKOUT / "config" / "crd") as plane:
         try:
             print(json.dumps(uvloop.run(trial._measure(plane, peer))))
