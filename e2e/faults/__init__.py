@@ -1,0 +1,1 @@
+"""Disturbs the operator at every write of every lifecycle, and checks that nothing comes of it."""
