@@ -76,6 +76,15 @@ def salvage_cluster_spec(raw: Manifest) -> RayClusterSpec | None:
     return None
 
 
+def is_well_formed(raw: Manifest) -> bool:
+    """Whether all that the operator reads of a stored spec has the right type."""
+    try:
+        _well_formed(raw)
+    except ValidationError:
+        return False
+    return True
+
+
 def _well_formed(raw: object) -> RayClusterSpec:
     spec = RayClusterSpec.model_validate(raw, by_name=False)
     ClusterShape.model_validate(raw, by_name=False)

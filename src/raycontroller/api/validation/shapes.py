@@ -75,6 +75,7 @@ class _PodSpec(_Shape):
     service_account: str = ""
     service_account_name: str = ""
     termination_grace_period_seconds: int = 0
+    tolerations: list[dict[str, object]] = Field([])
 
 
 class PodTemplateShape(_Shape):

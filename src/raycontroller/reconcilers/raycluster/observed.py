@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from raycontroller.api import labels
+from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.conditions import PROVISIONED, SUSPENDING
@@ -58,8 +59,8 @@ class Observed:
     @property
     def wants_suspension(self) -> bool:
         # From the stored spec, so that an invalid cluster can still be suspended.
-        spec = self.resource.spec
-        return bool(spec.get("suspend") or spec.get("idleSuspend")) or self.hold.suspension
+        asked = (salvage_field(self.resource.spec, key, default=False) for key in ("suspend", "idleSuspend"))
+        return any(asked) or self.hold.suspension
 
     @property
     def suspending(self) -> bool:

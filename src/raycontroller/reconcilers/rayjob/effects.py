@@ -6,6 +6,7 @@ from functools import partial
 from raycontroller.api import labels
 from raycontroller.api.rayjob import FINISHED, State
 from raycontroller.api.resources import RAY_JOBS
+from raycontroller.api.validation.cluster import is_well_formed
 from raycontroller.dashboard.jobs import leave_permit, stop_job, submission, submit_job
 from raycontroller.dashboard.polling import Poller
 from raycontroller.informers.collection import Collection
@@ -118,7 +119,7 @@ class Effects:
 
     async def _suspend_workers(self, seen: Observed, cluster: RayObject) -> None:
         groups = cluster.spec.get("workerGroupSpecs", [])
-        if not all(group.get("suspend") for group in groups):
+        if is_well_formed(cluster.spec) and not all(group.get("suspend") for group in groups):
             patch = {"spec": {"workerGroupSpecs": [group | {"suspend": True} for group in groups]}}
             with attempt("Update", _CLUSTER, cluster.name):
                 await self._clusters.patch(cluster, patch)

@@ -9,6 +9,7 @@ from raycontroller.api import labels
 from raycontroller.api.rayjob import RayJobSpec, State
 from raycontroller.api.resources import RAY_JOBS
 from raycontroller.api.validation import InvalidSpec
+from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.dashboard.jobs import ENDED, JobInfo
 from raycontroller.dashboard.transport import DashboardError, Head
 from raycontroller.kube.objects import Manifest, parse_time
@@ -77,7 +78,7 @@ class Observed:
     def is_admitted(self) -> bool:
         """Whether Kueue has let it have a running cluster."""
         template = self.resource.spec.get("rayClusterSpec", {})
-        return was_admitted_as(RAY_JOBS, template) and not template.get("suspend")
+        return was_admitted_as(RAY_JOBS, template) and not salvage_field(template, "suspend", default=False)
 
     @property
     def attempt(self) -> Attempt:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from raycontroller.api import labels
+from raycontroller.api.validation.cluster import is_well_formed
 from raycontroller.dashboard.serve import ServeState, application_configs
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.rayservice.clusters import added_tolerations, pod_stamps
@@ -41,7 +42,7 @@ def adoption_stamps(blueprint: Blueprint, observed: Observed, member: Member) ->
 
 def ignored_edits(blueprint: Blueprint, observed: Observed, member: Member) -> Iterator[str]:
     """What the spec asks for and the cluster lacks, of all that KubeRay gives only to a new cluster."""
-    if member.cluster is None:
+    if member.cluster is None or not is_well_formed(member.resource.spec):
         return
     spec = blueprint.service.template.spec
     live = {group.group_name: group for group in member.cluster.spec.worker_group_specs}

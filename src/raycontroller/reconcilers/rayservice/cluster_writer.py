@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from raycontroller.api import labels
+from raycontroller.api.validation.cluster import is_well_formed
 from raycontroller.informers.collection import BATCH_IN_FLIGHT
 from raycontroller.kube.errors import AlreadyExists, NotFound
 from raycontroller.kube.objects import Manifest
@@ -16,7 +17,7 @@ from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.ledger import Ledger
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
-from raycontroller.runtime.children import attempt
+from raycontroller.runtime.children import Failure, attempt
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
@@ -43,6 +44,9 @@ class ClusterWriter:
 
     async def update(self, blueprint: Blueprint, service: RayObject, member: Member) -> None:
         live = member.resource.manifest
+        if not is_well_formed(live["spec"]):
+            message = f"Cannot update RayCluster {member.name}: mend the field that its status names"
+            raise Failure("FailedToUpdateRayCluster", "Update", message)
         wanted = updated_cluster(blueprint.service, blueprint.cluster_config, live)
         added = added_tolerations(live["spec"], wanted["spec"])
         # The Pods come first, since the cluster's new stamp says that all is done.

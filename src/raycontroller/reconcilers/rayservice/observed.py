@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 
 from raycontroller.api.resources import RAY_SERVICES
+from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.manifests.scheduling.kueue import was_admitted_as
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.rayservice.conditions import INITIALIZING, READY, SUSPENDING, TIMED_OUT
@@ -57,7 +58,7 @@ class Observed:
     @property
     def wants_suspension(self) -> bool:
         # From the stored spec, so that an invalid service can still be suspended.
-        return bool(self.resource.spec.get("suspend"))
+        return salvage_field(self.resource.spec, "suspend", default=False)
 
     @property
     def is_evicted(self) -> bool:
@@ -69,7 +70,8 @@ class Observed:
         config = self.resource.spec.get("rayClusterConfig", {})
         specs = [config, *(member.resource.spec for member in self.in_use)]
         admitted = [spec for spec in specs if was_admitted_as(RAY_SERVICES, spec)]
-        return bool(admitted) and any(spec.get("suspend") for spec in (config, *admitted))
+        suspended = (salvage_field(spec, "suspend", default=False) for spec in (config, *admitted))
+        return bool(admitted) and any(suspended)
 
     @property
     def suspending(self) -> bool:

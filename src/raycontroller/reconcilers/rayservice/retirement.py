@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from raycontroller.api import labels
 from raycontroller.api.rayservice import DEFAULT_DELETION_DELAY, DEFAULT_DRAIN_TIMEOUT
+from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 
@@ -29,13 +30,13 @@ def retirement_of(member: Member, observed: Observed) -> Retirement:
     since = _retired_at(member)
     if since is None:
         return Retirement.UNDATED
-    # From the stored spec, since deletions go on while that is invalid. The CRD vouches for these two.
+    # From the stored spec, since deletions go on while that is invalid.
     spec, age = observed.resource.spec, (observed.now - since - SWITCH_TIME).total_seconds()
-    delay = spec.get("rayClusterDeletionDelaySeconds", DEFAULT_DELETION_DELAY)
+    delay = salvage_field(spec, "rayClusterDeletionDelaySeconds", default=DEFAULT_DELETION_DELAY)
     if age < delay:
         return Retirement.DELAYED
-    is_overdue = age >= delay + spec.get("rayClusterDrainTimeoutSeconds", DEFAULT_DRAIN_TIMEOUT)
-    return Retirement.OVERDUE if is_overdue else Retirement.DRAINING
+    timeout = salvage_field(spec, "rayClusterDrainTimeoutSeconds", default=DEFAULT_DRAIN_TIMEOUT)
+    return Retirement.OVERDUE if age >= delay + timeout else Retirement.DRAINING
 
 
 def _retired_at(member: Member) -> datetime | None:

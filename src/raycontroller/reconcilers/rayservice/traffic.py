@@ -6,6 +6,7 @@ from typing import Any
 from raycontroller.api import labels
 from raycontroller.api.rayservice import INCREMENTAL
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
+from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.informers.informer import Informer
 from raycontroller.kube.objects import Key, Manifest, Object
 from raycontroller.kube.resources import ENDPOINT_SLICES, GATEWAYS, HTTP_ROUTES, SERVICES
@@ -106,8 +107,9 @@ def _may_have_gateway(observed: Observed) -> bool:
 
     Backends come first and go last, but there is none without a RayCluster.
     """
-    routing, strategy = observed.routing, observed.resource.spec.get("upgradeStrategy", {})
-    return bool(routing.backends or routing.gateway or routing.route) or strategy.get("type") == INCREMENTAL
+    routing = observed.routing
+    strategy = salvage_field(observed.resource.spec, "upgradeStrategy", "type", default="")
+    return bool(routing.backends or routing.gateway or routing.route) or strategy == INCREMENTAL
 
 
 def _child(kind: Children, owner: Object, name: str) -> Child | None:

@@ -1,0 +1,28 @@
+"""Reads one field of a stored spec, for what goes on while that is invalid.
+
+Through v1alpha1, any field can hold a value of any type.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+T = TypeVar("T")
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def salvage_field(spec: object, *path: str, default: T) -> T:
+    """Read as a model would, so "false" is False. `default` gives the type, and stands in for any other."""
+    value = spec
+    for key in path:
+        if not isinstance(value, dict) or key not in value:
+            return default
+        value = value[key]
+    try:
+        read: T = _adapter(type(default)).validate_python(value)
+    except ValidationError:
+        return default
+    return read
