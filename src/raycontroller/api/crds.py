@@ -25,7 +25,8 @@ def build_crd(kind: Kind) -> Manifest:
             "deprecationWarning": f"ray.io/v1alpha1 {resource.kind} is deprecated; use ray.io/v1 instead",
         }
         # The operator validates a spec itself, but takes a status as it is stored.
-        versions.append(_version(kind, "v1alpha1", _only_rules(spec) or _ANYTHING, status) | deprecation)
+        schemas = _only_rules(spec) or _ANYTHING, _keeping_unknown(status)
+        versions.append(_version(kind, "v1alpha1", *schemas) | deprecation)
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -75,6 +76,17 @@ def _only_rules(schema: Manifest) -> Manifest | None:
     fields = schema.get("properties", {})
     with_rules = {name: kept for name, field in fields.items() if (kept := _only_rules(field))}
     return _ANYTHING | {"properties": with_rules} if with_rules else None
+
+
+def _keeping_unknown(schema: Manifest) -> Manifest:
+    """Checks the fields that it knows, and refuses no others: a file saved long ago has some."""
+    node = {key: value for key, value in schema.items() if key != "description"}
+    if "properties" in node:
+        fields = {name: _keeping_unknown(field) for name, field in node["properties"].items()}
+        node |= _ANYTHING | {"properties": fields}
+    return node | {
+        key: _keeping_unknown(node[key]) for key in ("items", "additionalProperties") if key in node
+    }
 
 
 def _to_yaml(crd: Manifest) -> str:
