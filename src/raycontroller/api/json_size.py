@@ -8,7 +8,7 @@ OBJECTS = b"{"
 
 def has_more(data: bytes, marks: bytes, most: int) -> bool:
     """Whether more than `most` of `marks`, which is VALUES or OBJECTS, stand outside strings."""
-    if sum(map(data.count, marks)) <= most:
+    if len(data) <= most or sum(map(data.count, marks)) <= most:
         return False
     mark = re.escape(marks)
     # Possessive throughout, so that it takes linear time and no memory.

@@ -11,3 +11,5 @@ UNVERIFIED_BYTES = 16 * 2**10
 MAX_UPLOAD_BYTES = 512 * 2**20
 """For a Service's proxy, where Ray's client sends working directories. They are never held in memory."""
 MAX_RAY_ANSWER_BYTES = 32 * 2**20
+MAX_RAY_ANSWER_OBJECTS = 250_000
+"""As many as a list of jobs of that size has."""

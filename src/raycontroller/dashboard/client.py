@@ -18,12 +18,12 @@ M = TypeVar("M", bound=BaseModel)
 READ_TIMEOUT = 5.0
 WRITE_TIMEOUT = 30.0
 MAX_BYTES = 4 * 2**20
-MAX_VALUES = 400_000
 MAX_OBJECTS = 50_000
-"""Both leave room for some 20,000 Serve replicas, and keep a parsed answer to tens of megabytes."""
+"""It leaves room for some 20,000 Serve replicas, and keeps a parsed answer to tens of megabytes."""
 TOKEN_RETRY_SECONDS = 10.0
 """How long a token that did not work is kept, since looking for another costs requests to Kubernetes."""
 
+_VALUES_PER_OBJECT = 8
 _MAX_REFUSAL = 1000
 _MAX_REFUSAL_BYTES = 2**17
 _NO_TOKEN = "Ray asks for a token, and the head Pod has none that the operator can read"
@@ -61,10 +61,17 @@ class Dashboard:
         self._session: str | None = None
 
     async def get(
-        self, path: str, model: type[M], *, timeout: float = READ_TIMEOUT, max_bytes: int = MAX_BYTES
+        self,
+        path: str,
+        model: type[M],
+        *,
+        timeout: float = READ_TIMEOUT,
+        max_bytes: int = MAX_BYTES,
+        max_objects: int = MAX_OBJECTS,
     ) -> M:
         """Raises DashboardError, also for an answer that does not fit `model`."""
-        return _parse(await self.request("GET", path, timeout=timeout, max_bytes=max_bytes), model)
+        body = await self.request("GET", path, timeout=timeout, max_bytes=max_bytes)
+        return _parse(body, model, max_objects)
 
     async def request(
         self,
@@ -147,8 +154,9 @@ class Dashboard:
         raise Refusal(reply.code, text.replace(self._token, "<token>") if self._token else text)
 
 
-def _parse(body: bytes, model: type[M]) -> M:
-    for marks, most, noun in ((VALUES, MAX_VALUES, "values"), (OBJECTS, MAX_OBJECTS, "objects")):
+def _parse(body: bytes, model: type[M], max_objects: int = MAX_OBJECTS) -> M:
+    max_values = max_objects * _VALUES_PER_OBJECT
+    for marks, most, noun in ((VALUES, max_values, "values"), (OBJECTS, max_objects, "objects")):
         if has_more(body, marks, most):
             raise DashboardError(f"the dashboard's answer has more than {most:,} {noun}")
     try:

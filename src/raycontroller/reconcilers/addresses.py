@@ -24,8 +24,12 @@ class OwnPodsOnly:
             raise DashboardError(f"Pod {head.pod.name} has ended")
         # The port comes from the spec, which may have been edited since the Pod was made.
         if not (0 < head.port < 2**16) or (call.headers and not pod.has_port(head.port)):
-            raise DashboardError(f"port {head.port} is not one of Pod {pod.name}; name it in its `ports`")
+            raise foreign_port(head)
         return await self.transport.exchange(head, call)
+
+
+def foreign_port(head: Head) -> DashboardError:
+    return DashboardError(f"port {head.port} is not one of Pod {head.pod.name}; name it in its `ports`")
 
 
 def head_service(cluster: Cluster, service: Manifest | None) -> str:

@@ -16,7 +16,7 @@ from raycontroller.runtime.conditions import Condition, find_condition, is_true
 _DISRUPTIONS = ("Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated")
 _STARTING = ("ContainerCreating", "PodInitializing")
 # The value of a flag such as --dashboard-port, or that of a variable which the flag may refer to.
-_PORT = re.compile(r"(?:^|-port[= ]['\"]?)([0-9]{1,5})(?:$|['\"\s;])")
+_PORT = re.compile(r"(?:^|-port[= ]['\"]?)([0-9]{1,5})\b")
 
 
 class Cause(NamedTuple):

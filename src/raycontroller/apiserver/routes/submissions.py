@@ -20,7 +20,7 @@ from raycontroller.api.validation.job import check_job_id
 from raycontroller.api.validation.names import is_subdomain
 from raycontroller.apiserver.call import Call, Operation
 from raycontroller.apiserver.errors import Code, Failure, invalid
-from raycontroller.apiserver.limits import MAX_RAY_ANSWER_BYTES
+from raycontroller.apiserver.limits import MAX_RAY_ANSWER_BYTES, MAX_RAY_ANSWER_OBJECTS
 from raycontroller.apiserver.routes.resources import ALL_GATES, CLUSTERS
 from raycontroller.apiserver.translate.fields import sparse
 from raycontroller.apiserver.wire.message import Empty, Message
@@ -39,14 +39,18 @@ from raycontroller.kube.errors import ApiError, Forbidden
 from raycontroller.kube.objects import Key, Manifest, Meta
 from raycontroller.kube.resources import PODS, SERVICES
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.reconcilers.addresses import head_service
+from raycontroller.reconcilers.addresses import foreign_port, head_service
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.tokens import find_token
 from raycontroller.settings import Settings
 
 _JOBS = "/api/jobs/"
 _CAUSE = re.compile(r"^(?:Value|Type)Error: (.*)", re.MULTILINE)
-_READING: Any = {"timeout": WRITE_TIMEOUT, "max_bytes": MAX_RAY_ANSWER_BYTES}
+_READING: Any = {
+    "timeout": WRITE_TIMEOUT,
+    "max_bytes": MAX_RAY_ANSWER_BYTES,
+    "max_objects": MAX_RAY_ANSWER_OBJECTS,
+}
 
 
 class _Details(BaseModel):
@@ -141,10 +145,9 @@ async def _connect(call: Call) -> Dashboard:
         cluster = Cluster(meta, parse_cluster(stored, ALL_GATES), Settings())
     except InvalidSpec as error:
         raise Failure(Code.NOT_READY, f"the cluster {call.key} is invalid: {error}") from None
-    if not Pod.decode(pod).has_port(port := cluster.dashboard_target_port):
-        raise Failure(Code.NOT_READY, f"the head of the cluster {call.key} does not have the port {port}")
-    head = Head(key, pod["metadata"]["uid"], "", port, await _head_service(call.client, cluster))
-    return Dashboard(head, ThroughApiServer(call.client), partial(_read_token, call.client, head))
+    service = await _head_service(call.client, cluster)
+    head = Head(key, pod["metadata"]["uid"], "", cluster.dashboard_target_port, service)
+    return Dashboard(head, ThroughApiServer(call.client), partial(_read_token, call.client, head, pod))
 
 
 async def _head_service(client: Client, cluster: Cluster) -> str:
@@ -158,8 +161,10 @@ async def _head_service(client: Client, cluster: Cluster) -> str:
     return ""
 
 
-async def _read_token(client: Client, head: Head) -> str | None:
+async def _read_token(client: Client, head: Head, pod: Manifest) -> str | None:
     """Lets Kubernetes' own refusal through, which names the right that the caller lacks."""
+    if not Pod.decode(pod).has_port(head.port):
+        raise foreign_port(head)
     try:
         return await find_token(client, head)
     except DashboardError as error:
