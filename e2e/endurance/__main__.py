@@ -14,6 +14,7 @@ import aiohttp
 import uvloop
 
 from e2e.bench import contenders
+from e2e.bench.simulated.enclosure import enclosed, furnish
 from e2e.bench.simulated.shapes import Shape
 from e2e.bench.simulated.stage import Stage
 from e2e.endurance.churn import Churn
@@ -22,33 +23,32 @@ from e2e.endurance.readings import LAPS, Reading, faults
 from e2e.sandbox.cache import kubernetes_tools
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
-from e2e.sandbox.processes import SandboxError, run, tail
+from e2e.sandbox.processes import SandboxError, tail
 from raycontroller.runtime.background import running
 
 _METRICS = "127.0.0.1:8080"
-_SECONDS_BETWEEN_ROUNDS = 4
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make endurance ARGS=", description=__doc__)
     parser.add_argument("--minutes", type=float, default=30, help="default: %(default)s; it takes 3 at least")
+    parser.add_argument("--pause", type=float, default=4, help="seconds between rounds; default: %(default)s")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.inside:
-        if found := faults(_inside(options.minutes)):
+        if found := faults(_inside(options.minutes, options.pause)):
             sys.exit("\n".join(found))
         print("Memory, tasks, connections and series stayed flat.")
         return
     if os.geteuid() != 0:
         parser.error("namespaces need root; run this again with sudo")
     kubernetes_tools()  # Nothing can be downloaded inside.
-    again = [sys.executable, "-m", "e2e.endurance", "--inside", f"--minutes={options.minutes}"]
-    apart = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--mount"]
-    sys.exit(subprocess.run([*apart, *again], cwd=CHECKOUT).returncode)
+    again = enclosed(sys.executable, "-m", "e2e.endurance", "--inside", *sys.argv[1:])
+    sys.exit(subprocess.run(again, cwd=CHECKOUT).returncode)
 
 
-def _inside(minutes: float) -> list[Reading]:
-    run("ip", "link", "set", "lo", "up")
+def _inside(minutes: float, pause: float) -> list[Reading]:
+    furnish()
     with ControlPlane(crds=CHECKOUT / "config" / "crd") as plane:
         # The other controllers would contend with the simulated nodes.
         plane.launch(
@@ -61,14 +61,14 @@ def _inside(minutes: float) -> list[Reading]:
             "--kube-api-burst=400",
         )
         try:
-            return uvloop.run(_endure(plane, minutes))
+            return uvloop.run(_endure(plane, minutes, pause))
         except BaseException:
             for log in plane.directory.glob("logs/contender-*"):
                 print(tail(log, 10), file=sys.stderr)
             raise
 
 
-async def _endure(plane: ControlPlane, minutes: float) -> list[Reading]:
+async def _endure(plane: ControlPlane, minutes: float, pause: float) -> list[Reading]:
     command, readings, rounds = contenders.command(contenders.OURS, None), [], count()
     async with Stage.set_up(plane, command, Shape(namespaces=3)) as stage:
         heads = Heads(stage, plane.directory / "hosts")
@@ -81,7 +81,7 @@ async def _endure(plane: ControlPlane, minutes: float) -> list[Reading]:
                 async with asyncio.TaskGroup() as tasks:
                     while True:
                         tasks.create_task(churn.round(next(rounds)))
-                        await asyncio.sleep(_SECONDS_BETWEEN_ROUNDS)
+                        await asyncio.sleep(pause)
                         if time.monotonic() >= began + lap / LAPS * minutes * 60:
                             break
                 await churn.emptied()
