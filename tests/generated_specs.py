@@ -35,6 +35,7 @@ _KEYS = (
 )
 _QUANTITIES = (0, -1, 2, "500m", "1Gi", ".5", "1n", "1e24", "1e99", "1e.5", "9" * 40)
 _NUMBERS = (-1, 0, 1, 2, 100, 8265, 65536, 2**31 - 1, -(2**31))
+_OF_EACH_TYPE = ("a", "1", 1, 0.5, True, ["a"], [{}], {"a": 1})
 _SIZES = ("replicas", "minReplicas", "numOfHosts")
 # What code branches on, and no random text would hit.
 _MEANINGFUL = {
@@ -92,6 +93,22 @@ def generate(kind, seed, *, few_pods=False):
         "annotations": {key: chance.choice(("true", chance.choice(_TEXTS))) for key in annotated},
     }
     return base | {"metadata": metadata}
+
+
+def mistype(manifest, seed):
+    """With one value in its spec replaced by one of another type, as v1alpha1 lets in."""
+    chance, manifest = random.Random(seed), deepcopy(manifest)
+    holder, key = chance.choice(list(_places(manifest["spec"])))
+    others = [each for each in _OF_EACH_TYPE if type(each) is not type(holder[key])]
+    holder[key] = deepcopy(chance.choice(others))
+    return manifest
+
+
+def _places(value):
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield value, key
+            yield from _places(value[key])
 
 
 @cache

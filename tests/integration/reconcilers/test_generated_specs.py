@@ -1,5 +1,7 @@
 """Specs from the CRDs' schemas, on the real API server. The operator's fixture fails if a pass crashes."""
 
+import asyncio
+import json
 import os
 from dataclasses import replace
 from urllib.parse import unquote
@@ -13,6 +15,8 @@ from raycontroller.kube.errors import ApiError
 from tests.generated_specs import generate
 from tests.integration.reconcilers.world import name_of
 from tests.job_specs import ray_job
+from tests.service_specs import ray_service
+from tests.specs import ray_cluster
 
 SEEDS = int(os.environ.get("SPEC_SEEDS", "8"))
 
@@ -62,8 +66,35 @@ async def test_every_spec_gets_conditions_and_no_request_leaves_its_namespace(pa
     assert [parts for parts in namespaced if ".." in parts] == []
 
 
-async def test_v1alpha1_lets_no_wrong_type_into_a_status(world):
-    await world.create(RAY_JOBS, ray_job())
-    old = replace(RAY_JOBS, api_version="ray.io/v1alpha1")
+def v1alpha1(resource):
+    return replace(resource, api_version="ray.io/v1alpha1")
+
+
+async def test_a_wrong_type_that_v1alpha1_lets_into_a_running_spec_gives_a_condition(world, operator):
+    annotated = {"headGroupSpec": {"template": {"metadata": {"annotations": 5}}}}
+    cases = [
+        (ray_cluster("a"), {"suspend": ["a"]}, "spec.suspend"),
+        (ray_cluster("b"), {"workerGroupSpecs": 5}, "spec.workerGroupSpecs"),
+        (ray_job("c"), {"rayClusterSpec": "a"}, "spec.rayClusterSpec"),
+        (ray_job("d"), {"rayClusterSpec": annotated}, "metadata.annotations"),
+        (ray_service("e"), {"rayClusterConfig": [1]}, "spec.rayClusterConfig"),
+        (ray_service("f"), {"rayClusterConfig": annotated}, "metadata.annotations"),
+        (ray_service("g"), {"upgradeStrategy": "None"}, "spec.upgradeStrategy"),
+    ]
+
+    async def check(manifest, spec, field):
+        resource, name = RAY_KINDS[manifest["kind"]], name_of(manifest)
+        await world.create(resource, manifest)
+        await world.where(resource, name, is_judged)
+        await world.patch(v1alpha1(resource), name, {"spec": spec})
+        assert f"{field}: " in (await world.condition(resource, name, "Stalled"))["message"]
+
+    await asyncio.gather(*(check(*case) for case in cases))
+
+
+async def test_v1alpha1_lets_an_unknown_field_into_a_status_but_no_wrong_type(world, control_plane):
+    saved = ray_job() | {"apiVersion": "ray.io/v1alpha1", "status": {"rayClusterStatus": {"gone": 1}}}
+    saved["metadata"]["namespace"] = world.namespace
+    control_plane.kubectl("create", "--validate=strict", "-f", "-", input=json.dumps(saved))
     with pytest.raises(ApiError, match="rayClusterName"):
-        await world.patch(old, "job", {"status": {"rayClusterName": ["a"]}}, "status")
+        await world.patch(v1alpha1(RAY_JOBS), "job", {"status": {"rayClusterName": ["a"]}}, "status")

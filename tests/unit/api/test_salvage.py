@@ -1,14 +1,19 @@
 import pytest
 
-from raycontroller.api.validation.cluster import salvage_cluster_spec
-from tests.specs import cluster_spec, worker_group
+from raycontroller.api.validation.salvage import salvage_field
 
 
-@pytest.mark.parametrize(("workers", "kept"), [([worker_group(), worker_group()], 2), ([{}], 0)])
-def test_no_fault_of_a_worker_group_hides_the_head(workers, kept):
-    assert len(salvage_cluster_spec(cluster_spec(workers=workers)).worker_group_specs) == kept
-
-
-@pytest.mark.parametrize("template", [{}, {"spec": {"containers": []}}])
-def test_nothing_is_salvaged_without_a_ray_container(template):
-    assert salvage_cluster_spec({"headGroupSpec": {"template": template}}) is None
+@pytest.mark.parametrize(
+    ("spec", "default", "read"),
+    [
+        ({"a": {"b": True}}, False, True),
+        ({"a": {"b": "false"}}, True, False),
+        ({"a": {"b": "5"}}, 60, 5),
+        ({"a": {"b": ["x"]}}, 60, 60),
+        ({"a": {"b": 5}}, "", ""),
+        ({"a": "b"}, False, False),
+        ({}, 60, 60),
+    ],
+)
+def test_a_field_is_read_as_a_model_would_or_counts_as_unset(spec, default, read):
+    assert salvage_field(spec, "a", "b", default=default) == read

@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from datetime import timedelta
+from functools import partial
 
 import orjson
 import pytest
 
 from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster.groups import MAX_HOSTS
+from raycontroller.api.schema.kinds import KINDS
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.api.validation.cronjob import parse_cron_job
 from raycontroller.insight.admission import admit
@@ -22,7 +24,7 @@ from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS, plan_po
 from raycontroller.reconcilers.raycluster.status import Report
 from raycontroller.reconcilers.raycronjob import planning as cron_planning
 from raycontroller.settings import Settings
-from tests.generated_specs import generate
+from tests.generated_specs import generate, mistype
 from tests.job_specs import ray_job, submitter
 from tests.specs import head_group, ray_cluster
 
@@ -53,10 +55,11 @@ def plan_cron_job(resource, settings):
     return ()
 
 
-def outcome(manifest, settings):
+def outcome(manifest, settings, spoil=lambda stored: stored):
     stored, problems = admit(manifest)
     if problems:
         return "not let in"
+    stored = spoil(stored)
     kind, resource = stored["kind"], as_created(stored)
     plan = {"RayCluster": plan_cluster, "RayCronJob": plan_cron_job}.get(kind, lambda *_: ())
     try:
@@ -69,12 +72,19 @@ def outcome(manifest, settings):
     return "built"
 
 
-@pytest.mark.parametrize("kind", RAY_KINDS)
-def test_a_spec_is_refused_by_a_field_or_built_in_its_own_namespace(kind):
+@pytest.mark.parametrize(
+    ("kind", "mistyped"),
+    [
+        *((kind, False) for kind in RAY_KINDS),
+        *((each.resource.kind, True) for each in KINDS if each.serves_v1alpha1),
+    ],
+)
+def test_a_spec_is_refused_by_a_field_or_built_in_its_own_namespace(kind, mistyped):
     seen = Counter()
     for seed in range(SEEDS):
+        spoil = [partial(mistype, seed=seed)] * mistyped
         try:
-            seen[outcome(generate(kind, seed), SETTINGS[seed % len(SETTINGS)]).partition(".")[0]] += 1
+            seen[outcome(generate(kind, seed), SETTINGS[seed % len(SETTINGS)], *spoil).partition(".")[0]] += 1
         except Exception as error:
             error.add_note(f"generate({kind!r}, {seed}), with SETTINGS[{seed % len(SETTINGS)}]")
             raise
