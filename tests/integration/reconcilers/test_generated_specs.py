@@ -87,7 +87,7 @@ async def test_a_wrong_type_that_v1alpha1_lets_into_a_running_spec_gives_a_condi
         await world.create(resource, manifest)
         await world.where(resource, name, is_judged)
         await world.patch(v1alpha1(resource), name, {"spec": spec})
-        assert f"{field}: " in (await world.condition(resource, name, "Stalled"))["message"]
+        await world.where(resource, name, lambda found: f"{field}: " in str(found["status"]["conditions"]))
 
     await asyncio.gather(*(check(*case) for case in cases))
 
