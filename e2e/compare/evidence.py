@@ -139,10 +139,6 @@ def lets_dns_out(found: Difference) -> bool:
     return added(found) and (namespace, dig(found.ours, "port", "port")) == ("kube-system", 53)
 
 
-def is_the_heads_group(found: Difference) -> bool:
-    return (found.theirs, found.ours) == (labels.HEAD_GROUP, None)
-
-
 def shares_rays_logs(found: Difference) -> bool:
     containers = found.our_object["spec"]["containers"]
     rays, collectors = (

@@ -136,11 +136,6 @@ RULES = (
     Rule(_POLICIES, ["NetworkPolicy:spec.ingress.*"], evidence.admits_submitters),
     Rule(_POLICIES, ["NetworkPolicy:spec.egress.*"], evidence.lets_dns_out),
     Rule(
-        f"The head's NetworkPolicy has no label `{labels.GROUP}`",
-        _metadata("NetworkPolicy", "labels", labels.GROUP),
-        evidence.is_the_heads_group,
-    ),
-    Rule(
         "The collector shares the template's own volume",
         ["Pod:spec.volumes.ray-logs", *_under(_COLLECTOR, "volumeMounts./tmp/ray.name")],
         evidence.shares_rays_logs,

@@ -30,7 +30,7 @@ def _policy(cluster: Cluster, group: GroupSpec, wanted: NetworkPolicy) -> Manife
         selector = node_selector(cluster, labels.WORKER) | own_labels
         rules = wanted.rules_of(group.group_name)
     else:
-        name, own_labels = f"{cluster.name}-head", {}
+        name, own_labels = f"{cluster.name}-head", {labels.GROUP: labels.HEAD_GROUP}
         selector = node_selector(cluster, labels.HEAD)
         rules = wanted.head or NetworkRules()
 

@@ -35,6 +35,11 @@ def test_the_operator_reaches_the_ports_that_it_calls_for_a_service():
     assert open_ports(policies, OPERATOR, a_worker) == {9001}
 
 
+def test_each_policy_has_the_label_of_its_group():
+    policies = network_policies(cluster(networkPolicy={}))
+    assert [each["metadata"]["labels"]["ray.io/group"] for each in policies] == ["headgroup", "workers"]
+
+
 def test_an_operator_that_runs_in_no_pod_opens_nothing():
     built = cluster(networkPolicy={})
     assert open_ports(network_policies(built), pod("default"), head_pod(built)) == set()
