@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import SECRETS
-from raycontroller.manifests.cluster import AUTH_MODE, AUTH_TOKEN, AUTH_TOKEN_PATH, Cluster
+from raycontroller.manifests.cluster import AUTH_MODE, AUTH_TOKEN, AUTH_TOKEN_PATH, KUBERNETES_TOKENS, Cluster
 from raycontroller.manifests.containers import add_missing, append, find_variable, literal, mount, variable
 from raycontroller.manifests.metadata import child
 
@@ -29,10 +29,10 @@ def add_auth(cluster: Cluster, pod: Manifest, container: Manifest) -> None:
     """Gives a container of the Pod spec `pod` the head's mode and token, unless it has its own."""
     mode = cluster.auth_mode_variable
     add_missing(container, "env", [mode] if mode else _from_head_sources(cluster, AUTH_MODE))
-    if cluster.auth_disabled:
+    if cluster.auth_disabled or cluster.template_uses_kubernetes_tokens:
         return
     if cluster.spec.auth_options.enable_k8s_token_auth:
-        add_missing(container, "env", [variable("RAY_ENABLE_K8S_TOKEN_AUTH", "true")])
+        add_missing(container, "env", [variable(KUBERNETES_TOKENS, "true")])
         mount(pod, container, _ACCOUNT_TOKEN, _ACCOUNT_TOKEN_DIRECTORY, readOnly=True)
     elif not any(find_variable(container.get("env", ()), name) for name in (AUTH_TOKEN, AUTH_TOKEN_PATH)):
         append(container, "env", token_variables(cluster))

@@ -17,6 +17,7 @@ from raycontroller.settings import Settings
 AUTH_MODE = "RAY_AUTH_MODE"
 AUTH_TOKEN = "RAY_AUTH_TOKEN"
 AUTH_TOKEN_PATH = "RAY_AUTH_TOKEN_PATH"
+KUBERNETES_TOKENS = "RAY_ENABLE_K8S_TOKEN_AUTH"
 REDIS_ADDRESS = "RAY_REDIS_ADDRESS"
 STORAGE_NAMESPACE = "RAY_external_storage_namespace"
 
@@ -163,10 +164,16 @@ class Cluster:
         return self._default_variable(AUTH_TOKEN) or self._default_variable(AUTH_TOKEN_PATH)
 
     @cached_property
+    def template_uses_kubernetes_tokens(self) -> bool:
+        """Ray reads a service account's token only if it has no other, so ours would hide it."""
+        is_on = (literal(self.head_variable(KUBERNETES_TOKENS)) or "").lower() in ("true", "1")
+        return is_on and not (self.spec_chooses_token or self.own_token_variable)
+
+    @cached_property
     def generates_token(self) -> bool:
         options = self.spec.auth_options
         supplied = options.secret_name or options.enable_k8s_token_auth or self.own_token_variable
-        return not (supplied or self.auth_disabled)
+        return not (supplied or self.template_uses_kubernetes_tokens or self.auth_disabled)
 
     @cached_property
     def token_secret(self) -> str:

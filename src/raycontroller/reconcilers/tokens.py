@@ -19,7 +19,7 @@ from raycontroller.kube.errors import Forbidden, KubeError
 from raycontroller.kube.objects import Key, Manifest
 from raycontroller.kube.resources import CONFIG_MAPS, PODS, SECRETS, Resource
 from raycontroller.manifests.auth import TOKEN_KEY
-from raycontroller.manifests.cluster import AUTH_TOKEN, AUTH_TOKEN_PATH
+from raycontroller.manifests.cluster import AUTH_TOKEN, AUTH_TOKEN_PATH, KUBERNETES_TOKENS
 from raycontroller.manifests.containers import find_variable, literal
 from raycontroller.manifests.names import clip_name
 from raycontroller.reconcilers.objects import Secret
@@ -55,7 +55,7 @@ def token_sources(pod: Manifest) -> Iterator[str | Stored]:
         yield from _file(pod["spec"], PurePosixPath(path))
     # Such a head has no token to share, and must never get the operator's own. As under KubeRay, its owner
     # puts one that may use the cluster into a Secret of the cluster's name.
-    if find_variable(container.get("env", ()), "RAY_ENABLE_K8S_TOKEN_AUTH"):
+    if find_variable(container.get("env", ()), KUBERNETES_TOKENS):
         yield Stored(SECRETS, clip_name(pod["metadata"]["labels"][labels.CLUSTER]), TOKEN_KEY)
 
 

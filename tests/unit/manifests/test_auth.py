@@ -79,6 +79,16 @@ def test_kubernetes_tokens_are_mounted_where_ray_looks():
     ] * 3
 
 
+@pytest.mark.parametrize(
+    ("value", "options", "has_token"),
+    [("true", {}, False), ("1", {}, False), ("false", {}, True), ("true", {"mode": "token"}, True)],
+)
+def test_no_token_hides_the_service_accounts_that_a_template_uses(value, options, has_token):
+    fields = on_head(RAY_AUTH_MODE="token", RAY_ENABLE_K8S_TOKEN_AUTH=value) | {"authOptions": options}
+    assert [TOKEN in auth(container) for container in ray_containers(**fields)] == [has_token] * 3
+    assert (token_secret(cluster(**fields)) is not None) == has_token
+
+
 SOURCES = [
     {"secretRef": {"name": "mine"}},
     {"configMapRef": {"name": "prefixed"}, "prefix": "RAY_"},
