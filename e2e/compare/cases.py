@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+from e2e.compare.differences import dig
+from e2e.scenarios.manifests import ray_cluster
+from raycontroller.api import labels
 from raycontroller.api.raycronjob.schedule import Interval, parse_schedule
-from raycontroller.api.resources import RAY_CRON_JOBS
+from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS
 from raycontroller.cli.manifest_files import BadFile, expand, read_resources
 from raycontroller.insight.kinds import RAY_KINDS
 from raycontroller.kube.client import Client
@@ -31,11 +34,12 @@ def read_cases(folder: Path) -> list[Case]:
     for index, path in enumerate(expand([str(folder)], recursive=True)):
         file, namespace = str(Path(path).relative_to(folder)), f"case-{index}"
         try:
-            written = read_resources(path)
+            written = [each.manifest for each in read_resources(path)]
         except BadFile as error:
             cases.append(Case(file, namespace, [], list(error.args)))
             continue
-        if resources := [_placed(each.manifest, namespace, at) for at, each in enumerate(written)]:
+        written += map(ray_cluster, _missing_clusters(written))
+        if resources := [_placed(each, namespace, at) for at, each in enumerate(written)]:
             cases.append(Case(file, namespace, resources, []))
     return cases
 
@@ -82,6 +86,13 @@ def _placed(manifest: Manifest, namespace: str, position: int) -> Manifest:
     kept = {key: written[key] for key in ("labels", "annotations") if key in written}
     fields = {key: manifest[key] for key in ("apiVersion", "kind", "spec") if key in manifest}
     return fields | {"metadata": {"name": name, "namespace": namespace, **kept}}
+
+
+def _missing_clusters(resources: list[Manifest]) -> list[str]:
+    """Those that jobs select. Without one, neither operator makes anything of its job."""
+    selected = (dig(each, "spec", "clusterSelector", labels.CLUSTER) for each in resources)
+    own = {each["metadata"].get("name") for each in resources if each["kind"] == RAY_CLUSTERS.kind}
+    return sorted({name for name in selected if isinstance(name, str)} - own)
 
 
 def _accounts(value: Any) -> Iterator[str]:

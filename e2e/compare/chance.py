@@ -16,7 +16,7 @@ _POD_PREFIX = 50
 
 def without_chance(objects: Sequence[Manifest]) -> list[Manifest]:
     """`objects` are all those of one namespace. They also lose their status."""
-    objects = _without_later_ticks(objects)
+    objects = without_later_ticks(objects)
     written = json.dumps([each.get("spec") for each in objects if each["kind"] in RAY_KINDS])
     text = json.dumps([_settled(each, written) for each in objects])
     for random, fixed in _replacements(objects):
@@ -28,7 +28,7 @@ def owner_of(manifest: Manifest) -> Manifest:
     return next(iter(manifest["metadata"].get("ownerReferences", ())), {})
 
 
-def _without_later_ticks(objects: Sequence[Manifest]) -> list[Manifest]:
+def without_later_ticks(objects: Sequence[Manifest]) -> list[Manifest]:
     """How many jobs a RayCronJob gets depends on how long the run takes."""
     by_uid = {each["metadata"]["uid"]: each for each in objects}
     first: dict[str, str] = {}
@@ -87,6 +87,9 @@ def _replacements(objects: Sequence[Manifest]) -> Iterator[tuple[str, str]]:
                 yield name[:_POD_PREFIX] + role, masked[:_POD_PREFIX] + role
         yield uid, f"<uid of the {each['kind']}>"
         yield f"-{uid[:8]}", f"-<uid of the {each['kind']}>"
+        if address := each.get("status", {}).get("podIP"):
+            role = each["metadata"]["labels"][labels.NODE_TYPE]
+            yield f'"{address}"', f'"<address of a {role}>"'
         if tick := each["metadata"].get("annotations", {}).get(labels.CRON_TICK):
             yield tick, "<tick>"
     yield from masks.items()

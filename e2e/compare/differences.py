@@ -14,7 +14,6 @@ from raycontroller.manifests.probes import PROBES
 Objects: TypeAlias = Mapping[str, Manifest]
 """By `Kind/name`."""
 
-VERDICT = "(verdict)"
 # The entries of these are told one by one, even if one side has none.
 _MAPS = ("annotations", "env", "labels", "ports", "volumeMounts", "volumes")
 
@@ -65,14 +64,6 @@ def dig(value: Any, *path: str) -> Any:
 
 def differences(theirs: Outcome, ours: Outcome) -> Iterator[Difference]:
     their_objects, our_objects = _normalised(theirs), _normalised(ours)
-    their_refusals, our_refusals = refusals(theirs), refusals(ours)
-    # All else would follow from these.
-    if disputed := their_refusals.keys() ^ our_refusals.keys():
-        for name in sorted(disputed):
-            verdicts = (each.get(name, "takes it") for each in (their_refusals, our_refusals))
-            yield Difference(name, (VERDICT,), *verdicts, their_objects, our_objects)
-        return
-
     one_sided = their_objects.keys() ^ our_objects.keys()
     for name in sorted(their_objects.keys() | our_objects.keys()):
         pair = their_objects.get(name), our_objects.get(name)
@@ -80,22 +71,6 @@ def differences(theirs: Outcome, ours: Outcome) -> Iterator[Difference]:
             continue
         for change in _changes((), *pair):
             yield Difference(name, *change, their_objects, our_objects)
-
-
-def refusals(outcome: Outcome) -> dict[str, str]:
-    """Why each refused resource was. KubeRay also gives mere advice under these reasons, and then goes on."""
-    owners = {owner_of(each).get("uid") for each in outcome["objects"]}
-    by_uid = {each["metadata"]["uid"]: each for each in outcome["objects"]}
-    found = {}
-    for event in outcome["warnings"]:
-        uid = event["regarding"].get("uid")
-        if event["reason"].startswith("InvalidRay") and uid in by_uid and uid not in owners:
-            # The file has no other name for what it did not write, and a generated one is random.
-            subject = event["regarding"]
-            while owner := owner_of(by_uid.get(subject["uid"], {"metadata": {}})):
-                subject = owner
-            found[_name_of(subject)] = f"refuses it: {event['note']}"
-    return found
 
 
 def _normalised(outcome: Outcome) -> Objects:

@@ -5,10 +5,12 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from e2e.compare.chance import owner_of
-from e2e.compare.differences import Difference, Outcome, differences, refusals
+from e2e.compare.chance import owner_of, without_later_ticks
+from e2e.compare.differences import Difference, Outcome, differences
 from e2e.compare.rules import documented_as
 
+# What each kind gets last.
+_LAST_CHILD = {"RayCluster": "Pod", "RayCronJob": "RayJob", "RayJob": "Service", "RayService": "Service"}
 _MOST_FILES = 5
 _MOST_CHARACTERS = 1500
 
@@ -18,7 +20,8 @@ class Report:
         """Both runs are by file."""
         self.documented: Counter[str] = Counter()
         self.causes: dict[str, list[tuple[str, Difference]]] = defaultdict(list)
-        self.gaps = [f"{file}: {gap}" for file in ours for gap in _gaps(theirs[file], ours[file])]
+        self.faults = [f"{file}: {fault}" for file in ours for fault in ours[file]["faults"]]
+        self.gaps = [f"{file}: {gap}" for file in ours for gap in _gaps(ours[file])]
         self._files = len(ours)
         self._children = sum(bool(owner_of(each)) for run in theirs.values() for each in run["objects"])
         for file in ours:
@@ -31,14 +34,15 @@ class Report:
     @property
     def passes(self) -> bool:
         """Two operators that made nothing have shown nothing."""
-        return self._children > 0 and not self.causes
+        return self._children > 0 and not (self.causes or self.faults)
 
     def text(self) -> str:
         documented = [f"{count:6}  {row}" for row, count in self.documented.most_common()]
         sections = {
             "Documented in docs/differences.md": documented,
+            "Not given to the operators": self.faults,
             "Not compared in full": self.gaps,
-            "Not documented": [_describe(*each) for each in sorted(self.causes.items())],
+            "Explained by no rule": [_describe(*each) for each in sorted(self.causes.items())],
         }
         shown = [
             f"{title}\n" + textwrap.indent("\n".join(lines), "  ")
@@ -47,7 +51,7 @@ class Report:
         ]
         summary = (
             f"Files: {self._files}. Objects that KubeRay made: {self._children}. "
-            f"Undocumented differences: {len(self.causes)}."
+            f"Unexplained differences: {len(self.causes)}."
         )
         return "\n\n".join([*shown, summary])
 
@@ -67,13 +71,16 @@ def _describe(cause: str, cases: list[tuple[str, Difference]]) -> str:
     return "\n".join(lines)
 
 
-def _gaps(theirs: Outcome, ours: Outcome) -> Iterator[str]:
-    """Where the two agree only in having done little."""
-    yield from ours["faults"]
-    our_refusals = refusals(ours)
-    refused = sorted(our_refusals.keys() & refusals(theirs).keys())
-    for name in refused:
-        yield f"both refuse {name}; this operator {our_refusals[name]}"
-    has_pods = any(each["kind"] == "Pod" for run in (theirs, ours) for each in run["objects"])
-    if not (has_pods or refused or ours["faults"]):
-        yield "; ".join(["neither made a Pod", *(each["note"] for each in ours["warnings"][-1:])])
+def _gaps(outcome: Outcome) -> Iterator[str]:
+    """Where the two could agree only in having done little. If KubeRay did more, that is a difference."""
+    objects = without_later_ticks(outcome["objects"])
+    children = {(owner_of(each).get("uid"), each["kind"]) for each in objects}
+    warnings = {each["regarding"].get("uid"): each["note"] for each in outcome["warnings"]}
+    for each in objects:
+        uid, wanted = each["metadata"]["uid"], _LAST_CHILD.get(each["kind"])
+        subject = f"{each['kind']}/{each['metadata']['name']}"
+        if uid in warnings:
+            yield f"{subject}: {warnings[uid]}"
+        elif wanted and (uid, wanted) not in children:
+            why = "it is suspended" if each["spec"].get("suspend") else json.dumps(each.get("status"))
+            yield f"{subject} got no {wanted}: {why}"

@@ -10,6 +10,7 @@ from e2e.compare.evidence import added, changed, dropped
 from e2e.compare.spelling import FIRST, PARAMS
 from raycontroller.api import labels
 from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER
+from raycontroller.api.raycluster.security import TLS_WAIT_CONTAINER
 from raycontroller.api.rayjob import SUBMITTER_CONTAINER
 from raycontroller.manifests.hashes import TEMPLATE_HASH
 from raycontroller.manifests.rayjob.program import SUPPLIED
@@ -43,18 +44,21 @@ _RAY = [f"Pod:spec.containers.{FIRST}"]
 _AUTOSCALER = ["Pod:spec.containers.autoscaler"]
 _COLLECTOR = [f"Pod:spec.containers.{COLLECTOR_CONTAINER}"]
 _WAIT = ["Pod:spec.initContainers.wait-gcs-ready"]
+_TLS_WAIT = [f"Pod:spec.initContainers.{TLS_WAIT_CONTAINER}"]
 _SUBMITTERS = [
     f"Job:spec.template.spec.containers.{FIRST}",
     f"Pod:spec.containers.{SUBMITTER_CONTAINER}",
     f"RayCluster:spec.headGroupSpec.template.spec.containers.{SUBMITTER_CONTAINER}",
 ]
 _RAY_CLIENTS = [*_RAY, *_AUTOSCALER, *_COLLECTOR, *_SUBMITTERS]
+_BASH = ["/bin/bash", "-c", "--"]
 _TOKEN, _MODE = "env.RAY_AUTH_TOKEN", "env.RAY_AUTH_MODE"
 
 # Rows that take more than one rule.
 _LABELLED = "Caches hold only labelled objects"
 _STARTUP = "A startup probe replaces the initial delays"
 _GCS_WAIT = "`wait-gcs-ready` waits for the port"
+_CERTIFICATE_WAIT = f"`{TLS_WAIT_CONTAINER}` looks every second"
 _DRAIN = "A worker drains for its grace period"
 _GENERATED = "Without a mode, a token is generated"
 _ROLE = "The autoscaler's Role names its own RayCluster"
@@ -97,6 +101,9 @@ RULES = (
         _under(_WAIT, "env.*", "volumeMounts.*"),
         lambda found: dropped(found) and found.path[-1] not in ("FQ_RAY_IP", "RAY_IP"),
     ),
+    Rule(_CERTIFICATE_WAIT, _under(_TLS_WAIT, "args"), scripts.checks_the_same_certificate),
+    Rule(_CERTIFICATE_WAIT, _under(_TLS_WAIT, "command"), lambda found: found.ours == _BASH),
+    Rule(_CERTIFICATE_WAIT, _under(_TLS_WAIT, "env.FQ_RAY_IP", "env.RAY_IP"), dropped),
     Rule(_DRAIN, _under(_RAY, "args"), scripts.launches_the_same),
     Rule(_DRAIN, _under(_RAY, "env.RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"), evidence.is_drain_timeout),
     Rule(_DRAIN, _under(_AUTOSCALER, "args"), scripts.is_made_interruptible),
@@ -150,7 +157,7 @@ RULES = (
     Rule(
         _PROGRAM,
         _under(_SUBMITTERS, "command"),
-        lambda found: (found.theirs, found.ours) == (["/bin/bash", "-ce", "--"], ["/bin/bash", "-c", "--"]),
+        lambda found: (found.theirs, found.ours) == (["/bin/bash", "-ce", "--"], _BASH),
     ),
     Rule(_PROGRAM, _under(_SUBMITTERS, f"env.{SUPPLIED}*"), added),
     Rule(

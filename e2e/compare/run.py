@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, aclosing, redirect_stdout
@@ -13,22 +14,31 @@ from pathlib import Path
 import uvloop
 
 from e2e.bench.contenders import Process
+from e2e.bench.simulated.enclosure import enclosed, furnish
 from e2e.compare.cases import Case, create_case
 from e2e.compare.differences import Outcome
-from e2e.compare.stand_ins import accept_gateways, ready_pods
+from e2e.compare.stand_ins import approve_foreign_objects, ready_pods
 from e2e.sandbox.cache import kubernetes_tools
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
-from e2e.sandbox.processes import SandboxError, Word, run
+from e2e.sandbox.processes import SandboxError, Word
 from raycontroller.api.gates import Gate
 from raycontroller.insight.kinds import RAY_KINDS
 from raycontroller.kube import resources
 from raycontroller.kube.client import Client, Scope
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.objects import Manifest
+from raycontroller.manifests.scheduling import coscheduling, volcano
 from tests.integration.reconcilers.world import install_kind
 
-_FOREIGN_KINDS = (resources.CERTIFICATES, resources.GATEWAYS, resources.HTTP_ROUTES, resources.ISSUERS)
+_FOREIGN_KINDS = (
+    coscheduling.POD_GROUPS,
+    resources.CERTIFICATES,
+    resources.GATEWAYS,
+    resources.HTTP_ROUTES,
+    resources.ISSUERS,
+    volcano.POD_GROUPS,
+)
 _KINDS = (
     *RAY_KINDS.values(),
     *_FOREIGN_KINDS,
@@ -57,7 +67,8 @@ _OPERATOR_FLAGS = (
 _SERVER_FLAGS = ("--disable-admission-plugins=Priority,RuntimeClass,ServiceAccount",)
 
 # KubeRay polls Ray every 3 s, and Go keeps /etc/hosts for 5 s.
-_QUIET_SECONDS = 15
+_QUIET_SECONDS = 20
+_START_SECONDS = 90
 _MOST_SECONDS = 600
 
 
@@ -66,8 +77,7 @@ def run_apart(command: Sequence[Word], cases: Sequence[Case]) -> dict[str, Outco
     if os.geteuid() != 0:
         raise SandboxError("The operators run in a network namespace, which needs root. Use sudo.")
     kubernetes_tools()  # Nothing can be downloaded inside.
-    apart = ("setpriv", "--pdeathsig=KILL", "unshare", "--net", "--mount", "env", "TZ=UTC")
-    inside = [*apart, sys.executable, "-m", __name__, *command]
+    inside = enclosed("env", "TZ=UTC", sys.executable, "-m", __name__, *command)
     result = subprocess.run(inside, input=json.dumps(cases), stdout=subprocess.PIPE, text=True, cwd=CHECKOUT)
     if result.returncode:
         raise SandboxError(f"The run of {Path(command[0]).name} failed.")
@@ -75,7 +85,7 @@ def run_apart(command: Sequence[Word], cases: Sequence[Case]) -> dict[str, Outco
 
 
 def _inside(command: Sequence[str], cases: Sequence[Case]) -> dict[str, Outcome]:
-    run("ip", "link", "set", "lo", "up")
+    furnish()
     plane = ControlPlane(apiserver_flags=_SERVER_FLAGS, crds=CHECKOUT / "config" / "crd")
     with plane, ExitStack() as kinds:
         for kind in _FOREIGN_KINDS:
@@ -104,21 +114,26 @@ async def _collect(plane: ControlPlane, command: Sequence[str], cases: Sequence[
 
 async def _settle(client: Client, operator: Process) -> None:
     """Returns once nothing but statuses has changed for a while."""
-    last, quiet = None, 0
-    for _ in range(_MOST_SECONDS):
-        await asyncio.sleep(1)
+    last, start = await _versions(client), time.monotonic()
+    settled_at = start + _START_SECONDS
+    while time.monotonic() < start + _MOST_SECONDS:
+        await asyncio.sleep(2)
         operator.require_alive()
-        await accept_gateways(client)
-        listed = await _list(client, _KINDS, metadata_only=True)
-        now = {
-            metadata["uid"]: [metadata.get(key) for key in ("generation", "labels", "finalizers")]
-            for items in listed.values()
-            for metadata in (item["metadata"] for item in items)
-        }
-        last, quiet = now, quiet + 1 if now == last else 0
-        if quiet == _QUIET_SECONDS:
+        await approve_foreign_objects(client)
+        if (now := await _versions(client)) != last:
+            last, settled_at = now, time.monotonic() + _QUIET_SECONDS
+        elif time.monotonic() > settled_at:
             return
     raise SandboxError(f"The objects still change after {_MOST_SECONDS} s.")
+
+
+async def _versions(client: Client) -> Manifest:
+    listed = await _list(client, _KINDS, metadata_only=True)
+    return {
+        metadata["uid"]: [metadata.get(key) for key in ("generation", "labels", "finalizers")]
+        for items in listed.values()
+        for metadata in (item["metadata"] for item in items)
+    }
 
 
 async def _list(

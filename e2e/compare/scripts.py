@@ -43,6 +43,11 @@ def waits_for_the_same(found: Difference) -> bool:
     return bool(address) and f"</dev/tcp/{address[1]}./{address[2]}'" in _only(found.ours)
 
 
+def checks_the_same_certificate(found: Difference) -> bool:
+    file = re.match(r'CERT="(\S+)"', _only(found.theirs))
+    return bool(file) and f'x509 -in {file[1]} -noout -checkip "$POD_IP"' in _only(found.ours)
+
+
 def submits_the_same(found: Difference) -> bool:
     """Our submitter's arguments are a script, its program and then the job, as JSON."""
     command = _SUBMISSION.search(_only(found.theirs))

@@ -18,6 +18,7 @@ START = "<ray start>"
 """Marks where the container's script has that command."""
 
 _START_VARIABLE = "KUBERAY_GEN_RAY_START_CMD"
+_TASK_GROUPS = "yunikorn.apache.org/task-groups"
 _KEYS = {"volumeMounts": "mountPath", "volumes": "name", "workerGroupSpecs": "groupName"}
 _UNORDERED = ("dnsNames", "finalizers", "ipAddresses", "usages")
 # The Gateway API's own CRDs would fill these in.
@@ -47,7 +48,10 @@ def _respell(value: Any, key: str = "", parent: str = "") -> Any:
         return {name: _respell(item, name, key) for name, item in value.items()}
     if isinstance(value, list):
         return _list([_respell(item) for item in value], key)
-    if parent in ("limits", "requests") or key in ("size", "sizeLimit"):
+    if key == _TASK_GROUPS:
+        with suppress(ValueError):
+            return _respell(json.loads(value))
+    if parent in ("limits", "minResource", "minResources", "requests") or key in ("size", "sizeLimit"):
         with suppress(ValueError):
             return format_quantity(parse_quantity(value), binary=True)
     return value

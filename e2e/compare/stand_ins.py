@@ -1,7 +1,7 @@
-"""Just enough of nodes, Ray and a gateway for jobs and services to get all their children."""
+"""Just enough of nodes, Ray, a gateway and cert-manager for each resource to get all its children."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from e2e.bench.simulated.nodes import Nodes
@@ -9,14 +9,21 @@ from e2e.sandbox.processes import run
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.client import Client, Scope
+from raycontroller.kube.errors import AlreadyExists
 from raycontroller.kube.objects import Key, Manifest, Meta, key_of
-from raycontroller.kube.resources import GATEWAYS
+from raycontroller.kube.resources import CERTIFICATES, GATEWAYS, HTTP_ROUTES, SECRETS
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.ports import serve_port
 from raycontroller.runtime.background import running
 from raycontroller.settings import Settings
 from tests.fake_ray.dashboard import FakeDashboard
 from tests.fake_ray.serve import FakeServe
+
+_CONDITIONS = {
+    CERTIFICATES: ("Ready",),
+    GATEWAYS: ("Accepted", "Programmed"),
+    HTTP_ROUTES: ("Accepted", "ResolvedRefs"),
+}
 
 
 class _AnyServe(FakeServe):
@@ -56,11 +63,22 @@ async def ready_pods(client: Client, scratch: Path) -> AsyncIterator[None]:
         yield
 
 
-async def accept_gateways(client: Client) -> None:
-    conditions = [{"type": each, "status": "True"} for each in ("Accepted", "Programmed")]
-    async for page in client.pages(Scope(GATEWAYS)):
-        for gateway in page["items"]:
-            if not gateway.get("status"):
-                await client.patch(
-                    GATEWAYS, key_of(gateway), {"status": {"conditions": conditions}}, "status"
-                )
+async def approve_foreign_objects(client: Client) -> None:
+    for kind, types in _CONDITIONS.items():
+        for each in [item async for page in client.pages(Scope(kind)) for item in page["items"]]:
+            holds = {"status": "True", "observedGeneration": each["metadata"]["generation"]}
+            status: Manifest = {"conditions": [{"type": name, **holds} for name in types]}
+            if kind == HTTP_ROUTES:
+                status = {"parents": [{"parentRef": ref, **status} for ref in each["spec"]["parentRefs"]]}
+            if each.get("status") == status:
+                continue
+            if kind == CERTIFICATES:
+                await _issue(client, each)
+            await client.patch(kind, key_of(each), {"status": status}, "status")
+
+
+async def _issue(client: Client, certificate: Manifest) -> None:
+    metadata = {"name": certificate["spec"]["secretName"], "namespace": certificate["metadata"]["namespace"]}
+    files = dict.fromkeys(("ca.crt", "tls.crt", "tls.key"), "no Pod reads it")
+    with suppress(AlreadyExists):
+        await client.create(SECRETS, {"metadata": metadata, "stringData": files})

@@ -195,23 +195,20 @@ def test_a_port_that_the_user_chose_is_compared():
     assert causes([theirs], [ours], ray_cluster(head=written)) == ["Service spec.ports.a.nodePort: differs"]
 
 
-def refusal(resource):
-    subject = {"kind": resource["kind"], **{key: resource["metadata"][key] for key in ("name", "uid")}}
-    return {"reason": "InvalidRayClusterSpec", "note": "no", "regarding": subject}
-
-
-def test_a_refusal_by_one_is_one_difference_and_by_both_a_gap():
+def test_a_resource_of_which_both_made_little_is_named_with_its_cause():
     resource = stored(ray_cluster())
-    refused, taken = outcome(resource, warnings=[refusal(resource)]), outcome(resource, head())
-    assert list(report(taken, refused).causes) == ["RayCluster (verdict): differs"]
-    assert list(report(refused, taken).causes) == ["RayCluster (verdict): differs"]
-    both = report(refused, refused)
-    assert (both.causes, len(both.gaps), both.passes) == ({}, 1, False)
+    warning = {"note": "no good", "regarding": resource["metadata"]}
+    refused, suspended = outcome(resource, warnings=[warning]), outcome(stored(ray_cluster(suspend=True)))
+    assert report(refused, refused).gaps == ["a.yaml: RayCluster/demo: no good"]
+    assert report(suspended, suspended).gaps == ["a.yaml: RayCluster/demo got no Pod: it is suspended"]
+    assert not report(refused, refused).passes
+    assert list(report(outcome(resource, head()), refused).causes) == ["Pod (the object): only in KubeRay"]
 
 
-def test_a_warning_is_no_refusal_if_children_follow():
-    resource = stored(ray_cluster())
-    assert report(outcome(resource, head(), warnings=[refusal(resource)]), outcome(resource, head())).passes
+def test_a_file_that_did_not_reach_the_operators_fails_the_run():
+    whole = outcome(stored(ray_cluster()), head())
+    partial = whole | {"faults": ["the API server refuses it"]}
+    assert (report(whole, whole).passes, report(partial, partial).passes) == (True, False)
 
 
 def test_one_cause_shows_once():
@@ -229,6 +226,12 @@ def test_a_file_that_cannot_be_read_costs_no_other(tmp_path):
     bad, good = read_cases(tmp_path)
     assert "bad.yaml" in bad.faults[0]
     assert good.resources[0]["metadata"] == {"name": "a-00000", "namespace": good.namespace}
+
+
+def test_a_job_gets_the_cluster_that_it_selects(tmp_path):
+    (tmp_path / "job.json").write_text(json.dumps(ray_job(clusterSelector={"ray.io/cluster": "shared"})))
+    (case,) = read_cases(tmp_path)
+    assert [each["metadata"]["name"] for each in case.resources if each["kind"] == "RayCluster"] == ["shared"]
 
 
 @pytest.mark.parametrize(
