@@ -11,6 +11,7 @@ from e2e.compare.spelling import FIRST, PARAMS
 from raycontroller.api import labels
 from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER
 from raycontroller.kube.objects import Manifest
+from raycontroller.manifests.cluster import AUTH_TOKEN, AUTH_TOKEN_PATH, KUBERNETES_TOKENS
 from raycontroller.manifests.names import clip_name
 
 _PORT_PARAMS = {
@@ -93,14 +94,16 @@ def follows_a_param(found: Difference) -> bool:
 
 
 def is_generated_secret(found: Difference) -> bool:
-    is_ours = found.name == f"Secret/{clip_name(_cluster(found))}" and "mode" not in _auth_options(found)
+    is_ours = found.name == f"Secret/{clip_name(_cluster(found))}" and _lacks_a_token(found)
     return added(found) and is_ours and found.ours["data"].keys() == {"auth_token"}
 
 
 def reads_the_token(found: Difference) -> bool:
-    options = _auth_options(found)
-    source = {"name": options.get("secretName") or clip_name(_cluster(found)), "key": "auth_token"}
-    return added(found) and "mode" not in options and found.ours == {"valueFrom": {"secretKeyRef": source}}
+    source = {
+        "name": _auth_options(found).get("secretName") or clip_name(_cluster(found)),
+        "key": "auth_token",
+    }
+    return added(found) and _lacks_a_token(found) and found.ours == {"valueFrom": {"secretKeyRef": source}}
 
 
 def turns_auth_off(found: Difference) -> bool:
@@ -126,6 +129,11 @@ def comes_from_the_head(found: Difference) -> bool:
 
 def is_narrowed_to_its_cluster(found: Difference) -> bool:
     return (found.theirs, found.ours) == (["*"], [_cluster(found)])
+
+
+def needs_no_resize(found: Difference) -> bool:
+    cluster = found.their_objects[f"RayCluster/{_cluster(found)}"]
+    return dropped(found) and not dig(cluster, "metadata", "annotations", labels.IN_PLACE_RESIZE)
 
 
 def admits_submitters(found: Difference) -> bool:
@@ -170,6 +178,12 @@ def _cluster(found: Difference) -> str:
         ("spec", "template", "metadata", "labels", labels.SUBMITS_TO),
     )
     return next(filter(None, (dig(manifest, *place) for place in places)), "")
+
+
+def _lacks_a_token(found: Difference) -> bool:
+    """Ours would hide any other that the head has."""
+    own = _their_head(found).get("env", {}).keys() & {AUTH_TOKEN, AUTH_TOKEN_PATH, KUBERNETES_TOKENS}
+    return "mode" not in _auth_options(found) and not own
 
 
 def _auth_options(found: Difference) -> Manifest:

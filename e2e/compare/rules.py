@@ -138,7 +138,7 @@ RULES = (
         _under(["Service:spec.selector"], labels.IDENTIFIER, labels.APP_NAME, labels.APP_CREATED_BY),
         dropped,
     ),
-    Rule(_ROLE, ["Role:rules.patch pods", "Role:rules.patch pods/resize"], dropped),
+    Rule(_ROLE, ["Role:rules.patch pods", "Role:rules.patch pods/resize"], evidence.needs_no_resize),
     Rule(_ROLE, ["Role:rules.* rayclusters.ray.io"], evidence.is_narrowed_to_its_cluster),
     Rule(_POLICIES, ["NetworkPolicy:spec.ingress.*"], evidence.admits_submitters),
     Rule(_POLICIES, ["NetworkPolicy:spec.egress.*"], evidence.lets_dns_out),

@@ -86,8 +86,13 @@ def probes_the_same(found: Difference) -> bool:
 
 
 def is_startup_probe(found: Difference) -> bool:
-    liveness = found.ours_above(1).get("livenessProbe", {})
-    return found.theirs is None and all(found.ours.get(key) == liveness.get(key) for key in _HANDLERS)
+    """It asks what the liveness probe does, and gives Ray as long to start as theirs did."""
+    path = (*found.path[:-1], "livenessProbe")
+    theirs, ours = (dig(side, found.name, *path) for side in (found.their_objects, found.our_objects))
+    if found.theirs or not (theirs and ours):
+        return False
+    is_same = all(found.ours.get(key) == ours.get(key) for key in _HANDLERS)
+    return is_same and _patience(found.ours) >= _patience(theirs)
 
 
 def _only(args: list[str] | None) -> str:
@@ -98,6 +103,10 @@ def _option_value(name: str, text: str) -> object:
     if text.startswith('"'):
         return json.loads(json.loads(text))
     return text if name == "submission-id" else float(text)
+
+
+def _patience(probe: Manifest) -> int:
+    return probe.get("initialDelaySeconds", 0) + probe["periodSeconds"] * probe["failureThreshold"]
 
 
 def _requests(probe: Manifest) -> set[tuple[str, str]]:

@@ -148,14 +148,22 @@ def test_only_a_cluster_without_a_mode_may_have_a_token_here_alone(options, coun
     )
 
 
+def test_a_generated_token_may_not_hide_one_that_the_head_has():
+    ours = head()
+    ray(ours)["env"] += env(RAY_ENABLE_K8S_TOKEN_AUTH="true")
+    theirs = deepcopy(ours)
+    ray(theirs)["env"].remove(entry(ray(theirs), "RAY_AUTH_TOKEN"))
+    assert causes([theirs], [ours]) == ["Pod spec.containers.(first).env.RAY_AUTH_TOKEN: only here"]
+
+
 def test_a_narrower_role_is_documented_and_a_lost_right_is_not():
     ours = role(cluster(enableInTreeAutoscaling=True))
     theirs = deepcopy(ours)
     del theirs["rules"][1]["resourceNames"]
     theirs["rules"][0]["verbs"].append("patch")
-    assert causes([theirs], [ours]) == []
+    assert causes([theirs], [ours], ray_cluster()) == []
     ours["rules"][0]["verbs"].remove("watch")
-    assert causes([theirs], [ours]) == ["Role rules.watch pods: only in KubeRay"]
+    assert causes([theirs], [ours], ray_cluster()) == ["Role rules.watch pods: only in KubeRay"]
 
 
 def test_the_order_of_variables_counts_only_where_one_mentions_another():
