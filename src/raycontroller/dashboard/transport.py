@@ -11,6 +11,7 @@ from yarl import URL
 from raycontroller import __version__
 from raycontroller.kube.connection import JSON, Connection, Request
 from raycontroller.kube.errors import ApiError, KubeError
+from raycontroller.kube.guard import guarded_requests
 from raycontroller.kube.objects import Key
 from raycontroller.kube.resources import PODS, SERVICES
 
@@ -75,6 +76,7 @@ class Direct:
             # With a limit, the dashboards that hang would use it up.
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
+            request_class=guarded_requests(self._before_write),
             headers={"User-Agent": f"raycontroller/{__version__}", "Accept-Encoding": "identity"},
             auto_decompress=False,
         )

@@ -20,6 +20,7 @@ from raycontroller import __version__
 from raycontroller.kube import metrics
 from raycontroller.kube.credentials import Access, Borrowed, Credentials
 from raycontroller.kube.errors import ApiError, KubeError, Unreachable, api_error
+from raycontroller.kube.guard import guarded_requests
 from raycontroller.kube.objects import Manifest
 
 JSON = "application/json"
@@ -55,7 +56,7 @@ class Connection:
     def __init__(self, credentials: Credentials, limits: Limits | None = None) -> None:
         limits = limits or Limits()
         self.before_write: Callable[[], None] = lambda: None
-        """Runs at the last moment before each write, and stops it by raising."""
+        """Runs before a write connects and again before it is sent, and stops it by raising."""
         self._credentials: Credentials | Borrowed = credentials
         self._slots = asyncio.Semaphore(limits.in_flight)
         self._throttles = _throttles(limits)
@@ -63,6 +64,7 @@ class Connection:
             # `_slots` is the limit, so that watches count against none.
             connector=aiohttp.TCPConnector(limit=0, socket_factory=_keepalive_socket, resolver=_Resolver()),
             cookie_jar=aiohttp.DummyCookieJar(),
+            request_class=guarded_requests(lambda: self.before_write()),
             headers={"User-Agent": f"raycontroller/{__version__}", "Accept-Encoding": "identity"},
         )
 

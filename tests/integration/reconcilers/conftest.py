@@ -84,7 +84,7 @@ class Operator:
 
     async def _count_writes(self, manager, started):
         def count():
-            self.writes += 1
+            self.writes += 0.5  # Each write is checked twice.
 
         manager.client.before_write = count
         started.set()
