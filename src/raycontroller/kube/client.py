@@ -76,7 +76,12 @@ class Client(Connection):
             options["gracePeriodSeconds"] = grace_seconds
         try:
             answer = await self.send(Request("DELETE", resource.path(*key), resource.kind, body=options))
-        except (NotFound, Conflict):
+        except NotFound:
+            return None
+        except Conflict:
+            # A namesake gives this answer, but so may an admission webhook or a race at the server.
+            if (found := await self.find(resource, key)) and found["metadata"]["uid"] == uid:
+                raise
             return None
         return answer if answer.get("metadata", {}).get("deletionTimestamp") else None
 

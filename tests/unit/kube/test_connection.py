@@ -167,3 +167,15 @@ async def test_a_name_addresses_one_object_or_nothing(tmp_path):
         with pytest.raises(ValueError, match="not a valid"):
             await client.delete(CONFIG_MAPS, Key("a", ""), "uid")
     assert [each.raw_path for each in script.requests] == ["/api/v1/namespaces/a/configmaps/..%2Fb%3Fc"]
+
+
+@pytest.mark.parametrize("there", [refusal(404), answer(config_map("one", uid="a-namesake"))])
+async def test_a_conflict_ends_a_deletion_if_that_very_object_is_gone(tmp_path, there):
+    async with scripted(tmp_path, refusal(409), there) as (client, _):
+        assert await client.delete(CONFIG_MAPS, KEY, "uid-one") is None
+
+
+async def test_a_conflict_fails_a_deletion_if_the_object_is_still_there(tmp_path):
+    async with scripted(tmp_path, refusal(409), OK) as (client, _):
+        with pytest.raises(Conflict):
+            await client.delete(CONFIG_MAPS, KEY, "uid-one")
