@@ -122,8 +122,7 @@ class Store(Generic[T]):
 
     def decode(self, manifest: Manifest) -> T | None:
         """A manifest that cannot be read leaves what was known of it, and stops nothing else."""
-        # A rehearsed write changes an object, but not its version.
-        known = None if REHEARSAL.get() else self._objects.get(key_of(manifest))
+        known = self._objects.get(key_of(manifest))
         if known and known.meta.uid != manifest["metadata"]["uid"]:
             known = None
         if known and known.meta.resource_version == resource_version(manifest):

@@ -18,6 +18,8 @@ from raycontroller.kube.objects import Key, Manifest, format_time, key_of
 from raycontroller.kube.rehearsal import REHEARSAL, Rehearsal, Write
 from raycontroller.kube.resources import Resource
 
+_BOOKKEEPING = ("status.", "metadata.finalizers", "metadata.annotations.ray.io/")
+
 
 class DryClient(Client):
     def __init__(self, credentials: Credentials, limits: Limits | None = None) -> None:
@@ -79,23 +81,28 @@ def _rehearsal() -> Rehearsal:
 
 
 def _update(resource: Resource, live: Manifest, wanted: Manifest) -> Manifest:
-    rehearsal, key = _rehearsal(), key_of(live)
-    if any(wanted["metadata"].get(guard) != live["metadata"][guard] for guard in ("uid", "resourceVersion")):
+    rehearsal, key, metadata = _rehearsal(), key_of(live), wanted["metadata"]
+    if any(metadata.get(guard) != live["metadata"][guard] for guard in ("uid", "resourceVersion")):
         raise Conflict(409, f"{resource.kind} {key} has changed")
-    if fields := tuple(_changed_fields(live, wanted)):
-        rehearsal.writes.append(Write("update", resource.kind, key.name, fields))
-        rehearsal.stored[resource, key] = wanted
+    fields = tuple(_changed_fields(live, wanted))
+    if not fields:
+        return wanted
+    prefix, routine = metadata.get("generateName", ""), all(each.startswith(_BOOKKEEPING) for each in fields)
+    rehearsal.writes.append(Write("update", resource.kind, key.name, fields, prefix=prefix, routine=routine))
+    # Negative, so that no real version is ever taken for this one.
+    metadata["resourceVersion"] = str(-len(rehearsal.writes))
+    if "generation" in metadata and wanted.get("spec") != live.get("spec"):
+        metadata["generation"] += 1
+    rehearsal.stored[resource, key] = wanted
     return wanted
 
 
 def _changed_fields(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """A list counts as one field, except that each condition is one."""
-    if path == "status.conditions":
-        old, new = ({each["type"]: [each] for each in side or ()} for side in (old, new))
+    """A list counts as one field, and so does each part of a status."""
     if old == new or path == "metadata.managedFields":
         return
     old, new = old or {}, new or {}
-    if old != new and isinstance(old, dict) and isinstance(new, dict):
+    if old != new and isinstance(old, dict) and isinstance(new, dict) and not path.startswith("status."):
         for key in sorted(old.keys() | new.keys()):
             yield from _changed_fields(old.get(key), new.get(key), f"{path}.{key}" if path else key)
     else:

@@ -12,6 +12,7 @@ from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key
 from raycontroller.reconcilers.metrics import ResourceGauge, ResourceMetrics
 from raycontroller.reconcilers.objects import RayObject
+from raycontroller.reconcilers.stalls import telling_stalls
 from raycontroller.runtime.controller import Controller
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.reconcile import Reconcile, Result
@@ -32,6 +33,8 @@ def add_ray_controller(
     """`reconcile` never sees a resource that is paused, or that another controller manages."""
     kind = resources.resource.kind
     log = structlog.get_logger(logger_name=f"controllers.{kind}")
+    if manager.dry_run:
+        reconcile = telling_stalls(resources, reconcile)
 
     async def reconcile_if_ours(key: Key) -> Result:
         resource = resources.get(key)
@@ -50,7 +53,8 @@ def add_ray_controller(
     resources.store.subscribe(log_pause)
     if settings.enable_metrics:
         REGISTRY.register(ResourceMetrics(resources.store, gauges))
-    watches = [itself(resources, when=intent_changed), *watches]
+    # In a dry run, a new status is another operator's, and so is news.
+    watches = [itself(resources, when=None if manager.dry_run else intent_changed), *watches]
     return manager.add_controller(
         kind, reconcile_if_ours, watches=watches, workers=settings.reconcile_concurrency
     )

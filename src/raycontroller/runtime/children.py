@@ -10,8 +10,8 @@ import orjson
 from raycontroller.informers.collection import Collection
 from raycontroller.informers.store import Change
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError
-from raycontroller.kube.objects import Key, Manifest, Meta, Object, key_of
-from raycontroller.kube.rehearsal import REHEARSAL
+from raycontroller.kube.objects import Manifest, Meta, Object, key_of
+from raycontroller.kube.rehearsal import Memo
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.merge import OUR_FIELDS, claim, merge
 
@@ -104,7 +104,7 @@ class Children:
         self._users_may_supply = users_may_supply
         self._inherited = inherited
         self._collision_reason = collision_reason or f"FailedToCreate{self._noun}"
-        self._matching: dict[Key, Manifest] = {}
+        self._matching: Memo[Manifest] = Memo()
         """The manifest that a cached child was found to match. Comparing anew is most of a pass's work."""
         collection.store.subscribe(self._forget_match)
 
@@ -170,13 +170,12 @@ class Children:
             if updated.meta.resource_version != child.meta.resource_version:
                 note = f"Updated {self._noun} {child.name}"
                 self._recorder.normal(owner, f"Updated{self._noun}", "Update", note)
-        elif self.collection.get(child.key) is child and not REHEARSAL.get():
-            # Not in a dry run, where the child that matches may be gone with the rehearsal.
+        elif self.collection.get(child.key) is child:
             self._matching[child.key] = wanted
 
     def _forget_match(self, change: Change[Child]) -> None:
         if change.old:
-            self._matching.pop(change.old.key, None)
+            self._matching.forget(change.old.key)
 
     async def _create(self, owner: Object, wanted: Manifest) -> Child | None:
         """Returns the object that was there already, if any: a cache miss does not prove absence."""

@@ -1,12 +1,14 @@
-"""Runs a reconciler in rehearsals, and logs each write that it would make, once."""
+"""Runs a reconciler in rehearsals, and logs each write that stays due, once."""
 
 import asyncio
 import re
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import structlog
 
+from raycontroller.kube.errors import Conflict, KubeError
 from raycontroller.kube.objects import Key
 from raycontroller.kube.rehearsal import REHEARSAL, Rehearsal, Write
 from raycontroller.runtime.reconcile import Reconcile, Result, RetryError
@@ -15,88 +17,108 @@ log = structlog.get_logger(logger_name="dry-run")
 
 MOST_PASSES = 8
 """In one rehearsal. A reconciler may store a step in one pass, and act on it only in the next."""
-REST_SECONDS = 2.0
-"""Between two rehearsals that write. What the first started, such as a poller, may wake the second."""
+BRIEF_SECONDS = 0.3
+"""A rehearsal sits out a timer that is no longer than this."""
+REST_SECONDS = 5.0
+"""Between two rehearsals. It gives the operator in charge the time to make a write itself."""
 RECHECK_SECONDS = 30.0
 """The shortest timer after a rehearsal that wrote, since what it waits for is not going to come."""
-REMEMBERED = 100_000
 
 _SUFFIX = re.compile(r"[a-z0-9]{5}\b")
+_WORDING = {"delete": "DELETE", "fail": "fail and retry"}
 
 
-class Seen:
-    """Remembers at least the last REMEMBERED facts, and at most twice as many."""
+@dataclass(slots=True)
+class _Record:
+    """Of a resource for which a write is due. It holds hashes, which take little room."""
 
-    def __init__(self) -> None:
-        self._recent: set[int] = set()
-        self._older: set[int] = set()
-
-    def has_news(self, facts: Iterable[Hashable]) -> bool:
-        hashes = set(map(hash, facts))
-        news = hashes - self._recent - self._older
-        if len(self._recent) >= REMEMBERED:
-            self._older, self._recent = self._recent, set()
-        self._recent |= hashes
-        return bool(news)
+    rests_until: float = 0.0
+    found: deque[set[int]] = field(default_factory=lambda: deque(maxlen=2))
+    """By the last two rehearsals. One that ends a poller leaves the next without Ray's answer."""
+    logged: set[int] = field(default_factory=set)
 
 
 class Rehearser:
-    def __init__(self, kind: str, reconcile: Reconcile, seen: Seen) -> None:
-        self._kind, self._reconcile, self._seen = kind, reconcile, seen
-        self._resting: dict[Key, asyncio.TimerHandle] = {}
+    def __init__(self, kind: str, reconcile: Reconcile) -> None:
+        self._kind, self._reconcile = kind, reconcile
+        self._records: dict[Key, _Record] = {}
 
     async def reconcile(self, key: Key) -> Result:
-        loop = asyncio.get_running_loop()
-        if rest := self._resting.get(key):
-            return Result(max(rest.when() - loop.time(), 0.01))
+        now, record = asyncio.get_running_loop().time, self._records.get(key) or _Record()
+        if (rest := record.rests_until - now()) > 0:
+            return Result(rest)
 
-        rehearsal, resource = Rehearsal(), f"{self._kind} {key}"
-        outside = REHEARSAL.set(rehearsal)
-        try:
-            result = await self._play(key, rehearsal)
-        except RetryError as error:
-            # A failure is part of the forecast, and would otherwise be logged at every retry.
-            result, cause = Result(RECHECK_SECONDS), _masked(str(error), rehearsal)
-            if self._seen.has_news([(resource, cause)]):
-                log.error("Would fail and retry", resource=resource, error=cause)
-        finally:
-            REHEARSAL.reset(outside)
-            self._report(resource, rehearsal)
-
-        if not rehearsal.writes:
+        rehearsal = Rehearsal()
+        result = await self._play(key, rehearsal)
+        is_confirmed = _report(f"{self._kind} {key}", _summary(rehearsal), record)
+        if not any(record.found):
+            self._records.pop(key, None)
             return result
-        self._resting[key] = loop.call_later(REST_SECONDS, self._resting.pop, key)
+        self._records[key], record.rests_until = record, now() + REST_SECONDS
+        if not (rehearsal.writes and is_confirmed):
+            return Result(REST_SECONDS)
         return result if result.requeue_after is None else Result(max(result.requeue_after, RECHECK_SECONDS))
 
     async def _play(self, key: Key, rehearsal: Rehearsal) -> Result:
-        """Stands in for the watches, through which a pass's writes bring the next."""
-        for _ in range(MOST_PASSES):
-            before = len(set(rehearsal.writes))
-            result = await self._reconcile(key)
-            if len(set(rehearsal.writes)) == before:
-                break
-        return result
+        """Stands in for the watches and the queue, through which a pass brings the next."""
+        outside = REHEARSAL.set(rehearsal)
+        try:
+            for _ in range(MOST_PASSES):
+                before = len(set(rehearsal.writes))
+                result = await self._reconcile(key)
+                if len(set(rehearsal.writes)) == before:
+                    if result.requeue_after is None or result.requeue_after > BRIEF_SECONDS:
+                        break
+                    await asyncio.sleep(result.requeue_after)
+            return result
+        except Conflict:
+            return Result(REST_SECONDS)
+        except (RetryError, KubeError) as error:
+            # A failure is part of the forecast, and would otherwise be logged at every retry.
+            rehearsal.writes.append(Write("fail", note=str(error)))
+            return Result(RECHECK_SECONDS)
+        finally:
+            REHEARSAL.reset(outside)
 
-    def _report(self, resource: str, rehearsal: Rehearsal) -> None:
-        fields: dict[Write, set[str]] = defaultdict(set)
-        for write in rehearsal.writes:
-            fields[write._replace(fields=())].update(write.fields)
-        alike = Counter(
-            Write(verb, kind, _masked(name, rehearsal), tuple(sorted(changed)), _masked(note, rehearsal))
-            for (verb, kind, name, _, note), changed in fields.items()
+
+def _summary(rehearsal: Rehearsal) -> Counter[Write]:
+    """Joins the updates of one object, and then counts the objects that differ only in a random name."""
+
+    def masked(text: str) -> str:
+        return _SUFFIX.sub(lambda found: "*****" if found[0] in rehearsal.suffixes else found[0], text)
+
+    fields: dict[Write, set[str]] = defaultdict(set)
+    for write in rehearsal.writes:
+        fields[write._replace(fields=())].update(write.fields)
+    return Counter(
+        write._replace(
+            name=f"{write.prefix}*****" if write.prefix else masked(write.name),
+            fields=tuple(sorted(changed)),
+            note=masked(write.note),
         )
-        for write, count in alike.items():
-            # By field, or another operator's progress would make news of every subset of a status.
-            identity = resource, write._replace(fields=()), count
-            if self._seen.has_news((identity, field) for field in write.fields or [""]):
-                _log(resource, write, count)
+        for write, changed in fields.items()
+    )
 
 
-def _masked(text: str, rehearsal: Rehearsal) -> str:
-    return _SUFFIX.sub(lambda found: "*****" if found[0] in rehearsal.suffixes else found[0], text)
+def _report(resource: str, writes: Mapping[Write, int], record: _Record) -> bool:
+    """Logs what an earlier rehearsal found too. Returns whether that was all."""
+    earlier, logged = set[int]().union(*record.found), set(record.logged)
+    found: set[int] = set()
+    record.found.append(found)
+    for write, count in writes.items():
+        # By field, or another operator's progress would make news of every subset of a status.
+        facts = {each: hash((write.verb, write.kind, write.name, each)) for each in write.fields or [""]}
+        found.update(facts.values())
+        due = {each: hash((fact, write.note)) for each, fact in facts.items() if fact in earlier}
+        if not logged.issuperset(due.values()):
+            record.logged.update(due.values())
+            _log(resource, write._replace(fields=tuple(filter(None, due))), count)
+    return found <= earlier
 
 
 def _log(resource: str, write: Write, count: int) -> None:
-    details = {key: value for key, value in write._asdict().items() if value}
-    emit, verb = (log.warning, "DELETE") if write.verb == "delete" else (log.info, write.verb)
-    emit(f"Would {verb} {write.kind} {write.name}", resource=resource, **details, count=count)
+    details = {"kind": write.kind, "name": write.name, "fields": write.fields, "note": write.note}
+    emit = log.error if write.verb == "fail" else log.info if write.routine else log.warning
+    message = f"Would {_WORDING.get(write.verb, write.verb)} {write.kind} {write.name}".strip()
+    given = {key: value for key, value in details.items() if value}
+    emit(message, resource=resource, verb=write.verb, **given, count=count)

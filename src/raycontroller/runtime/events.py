@@ -207,7 +207,9 @@ class Recorder:
 
     def _record(self, about: Object, type_: str, reason: str, action: str, note: str) -> None:
         if rehearsal := REHEARSAL.get():
-            rehearsal.writes.append(Write("record", EVENTS.kind, reason, note=note))
+            # That of a deletion gives the reason for it.
+            routine = type_ == "Normal" and action != "Delete"
+            rehearsal.writes.append(Write("record", EVENTS.kind, reason, note=note, routine=routine))
             return
         log.info(note, logger_name=f"controllers.{self.resource.kind}", reason=reason)
         uid, version = about.meta.uid, about.meta.resource_version

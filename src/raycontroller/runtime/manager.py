@@ -20,7 +20,7 @@ from raycontroller.kube.selectors import Selector
 from raycontroller.runtime import preflight
 from raycontroller.runtime.background import running
 from raycontroller.runtime.controller import Controller
-from raycontroller.runtime.dry_run import Rehearser, Seen
+from raycontroller.runtime.dry_run import Rehearser
 from raycontroller.runtime.election import Elector, Timing
 from raycontroller.runtime.endpoints import Address, metrics_handler, probe_handler, serve
 from raycontroller.runtime.events import Broadcaster, Recorder
@@ -63,7 +63,6 @@ class Manager:
         """The API groups that the server offered at start-up."""
         self.dry_run = options.dry_run
         self._options = options
-        self._reported = Seen()
         self._lease_client = client_type(credentials)
         self._event_client = client_type(credentials, options.limits)
         self._elector: Elector | None = None
@@ -116,7 +115,7 @@ class Manager:
         self, kind: str, reconcile: Reconcile, *, watches: Iterable[Watch[Any]], workers: int
     ) -> Controller:
         if self.dry_run:
-            reconcile = Rehearser(kind, reconcile, self._reported).reconcile
+            reconcile = Rehearser(kind, reconcile).reconcile
         self._controllers.append(Controller(kind, reconcile, watches, workers))
         return self._controllers[-1]
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import signal
+import sys
 from contextlib import contextmanager
 
 from e2e.sandbox.processes import Server
@@ -20,12 +21,17 @@ from tests.service_specs import application
 from tests.specs import ray_cluster, worker_group
 
 KINDS = (RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES, EVENTS, JOBS, LEASES, PODS, SECRETS, SERVICES)
+# The real command, but for its rest between rehearsals.
+HASTY = (
+    "from raycontroller.runtime import dry_run; dry_run.REST_SECONDS = 0.3; "
+    "from raycontroller.cli.main import main; main()"
+)
 
 
 @contextmanager
 def dry_run(kubeconfig, namespace, log):
     scope = (f"--watch-namespace={namespace}", f"--leader-election-namespace={namespace}")
-    server = Server(*command(kubeconfig, "--dry-run", *scope), log=log)
+    server = Server(sys.executable, "-c", HASTY, *command(kubeconfig, "--dry-run", *scope)[1:], log=log)
     try:
         yield
     finally:
@@ -63,14 +69,19 @@ async def leave_work_behind(world, operator, fleet):
     """Returns the names of the service's cluster and of the job that a tick is due for."""
     service, cron = Demo(world, fleet), Cron(world)
     await world.create(RAY_CLUSTERS, ray_cluster("old", workers=[worker_group(replicas=2)]))
+    await world.create(RAY_CLUSTERS, ray_cluster("held", suspend=True))
     await world.create(RAY_JOBS, ray_job("running", submissionMode="HTTPMode"))
     serving = await service.run()
     await world.where(RAY_JOBS, "running", lambda job: job["status"]["jobStatus"] == "RUNNING")
+    stopped = await world.where(RAY_CLUSTERS, "held", lambda it: it["status"]["state"] == "suspended")
     await operator.settle()
     await operator.stop()
 
     await world.patch(SERVICES, "old-head-svc", {"spec": {"selector": {"stray": "label"}}})
     await world.set(RAY_CLUSTERS, "old", "/spec/workerGroupSpecs/0/replicas", 1)
+    await world.patch(RAY_CLUSTERS, "held", {"spec": {"suspend": None}})
+    theirs = [each | {"observedGeneration": None} for each in stopped["status"]["conditions"]]
+    await world.patch(RAY_CLUSTERS, "held", {"status": {"conditions": theirs}}, "status")
     await world.delete(RAY_JOBS, "running")
     await world.create(RAY_JOBS, ray_job("new"))
     # As KubeRay stamps it. Until that is replaced, the cluster looks due for an upgrade.
@@ -91,6 +102,7 @@ async def test_every_kind_is_reported_and_nothing_is_written_though_all_is_allow
         with dry_run(control_plane.kubeconfig, namespace, log):
             repair = await reported(log, f"RayCluster {namespace}/old", "Would update Service old-head-svc")
             await reported(log, f"RayCluster {namespace}/old", "Would record Event DeletedWorkerPod")
+            hold = await reported(log, f"RayCluster {namespace}/held", "Would set condition Stalled")
             await reported(log, f"RayJob {namespace}/new", "Would create RayCluster new-*****")
             await reported(log, f"RayJob {namespace}/running", "Would send Ray stop")
             await reported(log, f"RayService {namespace}/demo", f"Would update RayCluster {serving}")
@@ -99,8 +111,11 @@ async def test_every_kind_is_reported_and_nothing_is_written_though_all_is_allow
         assert (await versions(world), writes_to_ray(fleet)) == before
 
     assert repair["fields"] == ["spec.selector.stray"]
-    (deletion,) = [line for line in lines(log) if line["level"] != "info"]
-    assert (deletion["level"], deletion["verb"], deletion["kind"]) == ("warn", "delete", "Pod")
+    assert hold["note"].startswith("EditsHeld")
+    assert "spec.suspend" in hold["note"]
+    assert [line for line in lines(log) if line["level"] == "error"] == []
+    (deletion,) = [line for line in lines(log) if line.get("verb") == "delete"]
+    assert (deletion["level"], deletion["kind"]) == ("warn", "Pod")
     assert label(await world.get(PODS, deletion["name"]), labels.GROUP) == "workers"
     created = [line["name"] for line in lines(log) if line.get("verb") == "create"]
     assert sorted(created) == [tick, "new-*****"]
@@ -126,7 +141,7 @@ async def test_the_right_to_read_is_enough(control_plane, namespace, world, tmp_
         await reported(log, cluster, "Would create Secret demo")
         workers = await reported(log, cluster, "Would create Pod demo-workers-worker-*****")
     assert workers["count"] == 3
-    assert {line["level"] for line in lines(log)} == {"info"}
+    assert "error" not in {line["level"] for line in lines(log)}
 
 
 def test_without_the_right_to_read_it_gives_one_line(control_plane, namespace):

@@ -10,10 +10,11 @@ from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.dry_client import DryClient
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError
 from raycontroller.kube.objects import Key
+from raycontroller.kube.rehearsal import REHEARSAL, Memo, Write
 from raycontroller.kube.resources import SECRETS
 from raycontroller.runtime import dry_run
 from raycontroller.runtime.children import Child
-from raycontroller.runtime.dry_run import MOST_PASSES, RECHECK_SECONDS, REST_SECONDS, Rehearser, Seen
+from raycontroller.runtime.dry_run import MOST_PASSES, RECHECK_SECONDS, REST_SECONDS, Rehearser
 from raycontroller.runtime.reconcile import Result, RetryError
 from tests.unit.kube.scripted import answer, config_map, scripted
 
@@ -22,6 +23,7 @@ pytestmark = pytest.mark.looptime
 OWNER, KEY = Key("a", "owner"), Key("a", "one")
 LIVE = config_map("one") | {"data": {"token": "old-secret"}}
 NAMELESS = {"metadata": {"namespace": "a", "generateName": "new-"}}
+SUBMIT, STOP = Write("send", "Ray", "submit"), Write("send", "Ray", "stop")
 
 
 @pytest.fixture
@@ -49,12 +51,41 @@ def lines(monkeypatch):
 
 
 def rehearsed(step, result=None):
+    """Gives a function that has a rehearsal, and sits out the rest after it."""
+
     async def reconcile(_):
         await step()
         return result or Result()
 
-    rehearser = Rehearser("Owner", reconcile, Seen())
-    return lambda: rehearser.reconcile(OWNER)
+    async def rehearse(rest=REST_SECONDS + 1):
+        outcome = await rehearser.reconcile(OWNER)
+        await asyncio.sleep(rest)
+        return outcome
+
+    rehearser = Rehearser("Owner", reconcile)
+    return rehearse
+
+
+async def thrice(step, result=None):
+    rehearse = rehearsed(step, result)
+    return [await rehearse() for _ in range(3)]
+
+
+async def finding(*rounds):
+    """Has a rehearsal for each list of writes. Returns the seconds after which each wants the next."""
+
+    async def step():
+        REHEARSAL.get().writes.extend(due)
+
+    rehearse, due, waits = rehearsed(step), [], []
+    for writes in rounds:
+        due[:] = writes
+        waits.append((await rehearse()).requeue_after)
+    return waits
+
+
+def told(lines):
+    return [(line.method_name, *line.args) for line in lines]
 
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "PATCH", "DELETE"])
@@ -71,76 +102,94 @@ async def test_a_write_outside_a_pass_is_refused(secrets):
 
 
 async def test_an_update_is_reported_once_with_its_fields_and_without_their_values(secrets, lines):
-    rehearse = rehearsed(lambda: secrets.patch(secrets.get(KEY), {"data": {"token": "new-secret"}}))
-    for _ in range(2):
-        await rehearse()
-        await asyncio.sleep(REST_SECONDS + 1)
-    (line,) = lines
-    assert (line.method_name, line.args) == ("info", ("Would update Secret one",))
-    assert (line.kwargs["resource"], line.kwargs["fields"]) == ("Owner a/owner", ("data.token",))
-    assert "-secret" not in str(line)
+    await thrice(lambda: secrets.patch(secrets.get(KEY), {"data": {"token": "new-secret"}}))
+    assert told(lines) == [("warning", "Would update Secret one")]
+    assert (lines[0].kwargs["resource"], lines[0].kwargs["fields"]) == ("Owner a/owner", ("data.token",))
+    assert "-secret" not in str(lines)
 
 
 async def test_a_deletion_behind_a_stored_step_is_reported_and_the_cache_keeps_the_truth(secrets, lines):
     real, changes = secrets.get(KEY), []
     secrets.store.subscribe(changes.append)
-    doomed = secrets.store.index(lambda each: each.meta.labels.get("doomed"))
+    doomed = secrets.store.index(lambda each: each.meta.annotations.get("ray.io/doomed"))
 
     async def step():
         await secrets.delete_all([each for each in doomed["yes"] if not each.deleting])
         if not doomed["yes"]:
-            await secrets.patch(real, {"metadata": {"labels": {"doomed": "yes"}}})
+            await secrets.patch(real, {"metadata": {"annotations": {"ray.io/doomed": "yes"}}})
 
-    await rehearsed(step)()
-    assert [(line.method_name, *line.args) for line in lines] == [
-        ("info", "Would update Secret one"),
-        ("warning", "Would DELETE Secret one"),
-    ]
+    await thrice(step)
+    assert told(lines) == [("info", "Would update Secret one"), ("warning", "Would DELETE Secret one")]
     assert (secrets.get(KEY), doomed["yes"], changes) == (real, [], [])
 
 
 async def test_random_names_make_no_news_and_endless_writes_end(secrets, lines):
-    rehearse = rehearsed(lambda: secrets.create(NAMELESS), Result(0))
-    for _ in range(2):
-        assert await rehearse() == Result(RECHECK_SECONDS)
-        await asyncio.sleep(REST_SECONDS + 1)
+    results = await thrice(lambda: secrets.create(NAMELESS), Result(0))
+    assert results == [Result(REST_SECONDS), Result(RECHECK_SECONDS), Result(RECHECK_SECONDS)]
     assert [(line.kwargs["name"], line.kwargs["count"]) for line in lines] == [("new-*****", MOST_PASSES)]
 
 
+async def test_equal_updates_of_siblings_share_a_line(lines):
+    await finding(*[[Write("update", "Pod", name, ("spec",), prefix="w-") for name in ("w-1", "w-2")]] * 2)
+    assert [(line.kwargs["name"], line.kwargs["count"]) for line in lines] == [("w-*****", 2)]
+
+
+async def test_a_write_that_the_operator_in_charge_makes_meanwhile_is_left_out(lines):
+    assert await finding([SUBMIT], [], []) == [REST_SECONDS, REST_SECONDS, None]
+    await finding([SUBMIT, STOP], [STOP], [STOP], [SUBMIT, STOP])
+    assert told(lines) == [("warning", "Would send Ray stop")]
+
+
+async def test_a_write_is_reported_though_every_other_rehearsal_lacks_rays_answer(lines):
+    await finding([], [STOP], [], [STOP], [], [STOP])
+    assert told(lines) == [("warning", "Would send Ray stop")]
+
+
 async def test_a_resource_that_is_woken_at_once_rests_first(secrets, lines):
-    made = []
-
-    async def step():
-        made.append(await secrets.create(NAMELESS))
-
-    rehearse = rehearsed(step)
-    await rehearse()
-    assert (await rehearse()).requeue_after == pytest.approx(REST_SECONDS)
-    assert len(made) == MOST_PASSES
-
-
-async def test_a_write_that_the_server_would_turn_down_is_not_reported(client, lines):
-    with pytest.raises(AlreadyExists):
-        await rehearsed(lambda: client.create(SECRETS, LIVE))()
-    with pytest.raises(Conflict):
-        await rehearsed(lambda: client.replace(SECRETS, config_map("one", version=0)))()
+    rehearse = rehearsed(lambda: secrets.create(NAMELESS))
+    await rehearse(rest=1)
+    assert (await rehearse()).requeue_after == pytest.approx(REST_SECONDS - 1)
     assert lines == []
 
 
-async def test_a_failure_is_reported_once(lines):
+async def test_what_a_rehearsal_remembers_hides_nothing_from_the_next(secrets, lines):
+    done = Memo()
+
+    async def step():
+        if not done.get(OWNER):
+            done[OWNER] = await secrets.create(NAMELESS)
+
+    await thrice(step)
+    assert ([line.kwargs["count"] for line in lines], done.get(OWNER)) == ([1], None)
+
+
+async def test_a_write_behind_a_brief_timer_is_reported(secrets, lines):
+    since, now = Memo(), asyncio.get_running_loop().time
+
+    async def step():
+        since[OWNER] = since.get(OWNER) or [now()]
+        if now() - since.get(OWNER)[0] > 0.1:
+            await secrets.delete(secrets.get(KEY))
+
+    await thrice(step, Result(0.2))
+    assert told(lines) == [("warning", "Would DELETE Secret one")]
+
+
+async def test_a_write_that_the_server_would_turn_down_is_not_reported(client, lines):
+    async def step():
+        with pytest.raises(AlreadyExists):
+            await client.create(SECRETS, LIVE)
+        with pytest.raises(Conflict):
+            await client.replace(SECRETS, config_map("one", version=0))
+
+    assert await thrice(step) == [Result()] * 3
+    assert lines == []
+
+
+@pytest.mark.parametrize("error", [RetryError("no way", within=1), KubeError("no way")])
+async def test_a_failure_is_reported_once(lines, error):
     async def fail():
-        raise RetryError("the name is taken", within=1)
+        raise error
 
-    rehearse = rehearsed(fail)
-    assert [await rehearse(), await rehearse()] == [Result(RECHECK_SECONDS)] * 2
-    assert [line.kwargs["error"] for line in lines] == ["the name is taken"]
-
-
-async def test_memory_keeps_what_recurs_and_drops_the_rest(monkeypatch):
-    monkeypatch.setattr(dry_run, "REMEMBERED", 4)
-    seen = Seen()
-    assert seen.has_news(["once", "recurring"])
-    for number in range(20):
-        assert seen.has_news([number])
-        assert not seen.has_news(["recurring"])
-    assert seen.has_news(["once"])
+    assert (await thrice(fail))[-1] == Result(RECHECK_SECONDS)
+    assert (told(lines), lines[0].kwargs["note"]) == ([("error", "Would fail and retry")], "no way")

@@ -15,6 +15,7 @@ from raycontroller.informers.collection import BATCH_IN_FLIGHT
 from raycontroller.informers.store import Change
 from raycontroller.kube.errors import Conflict, NotFound
 from raycontroller.kube.objects import Key, Manifest, key_of, parse_time
+from raycontroller.kube.rehearsal import Memo
 from raycontroller.kube.resources import CERTIFICATES, ISSUERS, PODS, SECRETS
 from raycontroller.manifests import tls
 from raycontroller.manifests.cluster import Cluster
@@ -78,9 +79,9 @@ class Certificates:
         )
         self.collections = [self._issuers.collection, self._certificates.collection]
         self._client, self._recorder = manager.client, recorder
-        self._checked: set[Key] = set()
+        self._checked: Memo[bool] = Memo()
         """Certificates whose Secret was found whole and owned since they last changed."""
-        self._waits: dict[Key, _Wait] = {}
+        self._waits: Memo[_Wait] = Memo()
         self._certificates.collection.store.subscribe(self._forget)
 
     async def provide(
@@ -101,7 +102,7 @@ class Certificates:
             _, *nodes = [await self._follow(key, observed, failures) for key in keys]
             # A node's certificate proves that the authority works.
             is_usable = all(nodes)
-        due = (self._waits[key].since + PATIENCE for key in keys if key in self._waits)
+        due = (wait.since + PATIENCE for wait in map(self._waits.get, keys) if wait)
         return is_usable, min((moment for moment in due if moment > observed.now), default=None)
 
     async def _request(self, cluster: Cluster, observed: Observed, certificates: Sequence[Manifest]) -> None:
@@ -124,20 +125,22 @@ class Certificates:
         if issuance.expires and issuance.expires - now < _EXPIRY_WARNING:
             note = f"Certificate {key.name} ends at {manifest['status']['notAfter']}, and was not renewed"
             self._recorder.warning(observed.resource, "MTLSCertificateExpiringSoon", "Validate", note)
+        wait = self._waits.get(key)
         if not issuance.current:
             # While addresses keep coming it is never current, though cert-manager issues one after another.
-            if key not in self._waits or self._waits[key].revision != issuance.revision:
-                self._waits[key] = _Wait(issuance.revision, now)
-            if now - self._waits[key].since >= PATIENCE:
+            if wait is None or wait.revision != issuance.revision:
+                wait = self._waits[key] = _Wait(issuance.revision, now)
+            if now - wait.since >= PATIENCE:
                 message = f"Certificate {key.name} is not issued: {issuance.problem}"
                 failures.append(Failure("MTLSCertsNotReady", "Create", message))
             return issuance.usable
 
-        if self._waits.pop(key, None) and not observed.pods:
+        self._waits.forget(key)
+        if wait and not observed.pods:
             self._recorder.normal(observed.resource, "MTLSPKIReady", "Create", f"Issued {key.name}")
-        if key not in self._checked:
+        if not self._checked.get(key):
             await self._adopt_secret(manifest)
-            self._checked.add(key)
+            self._checked[key] = True
         listed = set(manifest["spec"].get("ipAddresses", ()))
         waiting = [pod for pod in observed.pods if pod.state.ip in listed and _waits_unprompted(pod)]
         await together(map(self._prompt_kubelet, waiting), at_once=BATCH_IN_FLIGHT)
@@ -166,9 +169,9 @@ class Certificates:
 
     def _forget(self, change: Change[Child]) -> None:
         if change.old and not change.routine:
-            self._checked.discard(change.old.key)
+            self._checked.forget(change.old.key)
         if change.old and not change.new:
-            self._waits.pop(change.old.key, None)
+            self._waits.forget(change.old.key)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.kube.objects import Key
+from raycontroller.kube.rehearsal import Memo
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.reconcilers.objects import RayObject, Secret
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
@@ -22,6 +23,8 @@ class Notes:
     children: Wanted
     history: History = field(default_factory=History)
     secret: Secret | None = None
+    secret_name: str = ""
+    """The name under which that was last found or asked for."""
     report_at: datetime | None = None
     """When a status that shows only progress is due."""
 
@@ -29,7 +32,7 @@ class Notes:
 class Memory:
     def __init__(self, settings: Settings, *, as_route: bool) -> None:
         self._settings, self._as_route = settings, as_route
-        self._notes: dict[Key, Notes] = {}
+        self._notes: Memo[Notes] = Memo()
 
     def recall(self, resource: RayObject) -> Notes:
         notes = self._notes.get(resource.key)
@@ -43,7 +46,7 @@ class Memory:
         return notes
 
     def forget(self, key: Key) -> None:
-        self._notes.pop(key, None)
+        self._notes.forget(key)
 
     def read_leniently(self, resource: RayObject) -> Cluster | None:
         """A cluster that broke a rule after it started still has state in Redis."""

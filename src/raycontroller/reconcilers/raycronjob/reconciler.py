@@ -10,6 +10,7 @@ from raycontroller.api.validation import InvalidSpec
 from raycontroller.api.validation.cronjob import CronJob, parse_cron_job
 from raycontroller.kube.errors import AlreadyExists
 from raycontroller.kube.objects import Key, Manifest, format_time
+from raycontroller.kube.rehearsal import Memo
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycronjob.jobs import FINALIZER, cron_of, is_held, job_manifest, job_name
 from raycontroller.reconcilers.raycronjob.planning import READY, Observed, Reason, plan_pruning, plan_tick
@@ -46,7 +47,7 @@ class RayCronJobReconciler:
         self._jobs_of = self.jobs.store.index(cron_of)
         self._recorder = manager.recorder(RAY_CRON_JOBS)
         self._gates = settings.gates
-        self._notes: dict[Key, Notes] = {}
+        self._notes: Memo[Notes] = Memo()
 
     async def reconcile(self, key: Key) -> Result:
         if any(map(is_held, self._jobs_of[key])):
@@ -54,7 +55,7 @@ class RayCronJobReconciler:
             await self.crons.sync()
         cron = self.crons.get(key)
         if cron is None or cron.deleting:
-            self._notes.pop(key, None)
+            self._notes.forget(key)
             await self._release(self._jobs_of[key])
             return Result()
 

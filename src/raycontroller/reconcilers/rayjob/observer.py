@@ -10,6 +10,7 @@ from raycontroller.dashboard.polling import Poller, Pollers
 from raycontroller.informers.collection import Collection
 from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key, Manifest, parse_time
+from raycontroller.kube.rehearsal import Memo
 from raycontroller.kube.resources import JOBS, PODS
 from raycontroller.reconcilers.caches import ray_clusters, ray_jobs, ray_pods
 from raycontroller.reconcilers.heads import Heads
@@ -63,7 +64,7 @@ class Observer:
         self._clusters_of = self._clusters.store.index(owner_in_namespace)
         self._pods_of = ray_pods(manager).store.index(cluster_of)
         self._jobs_on = ray_jobs(manager).store.index(_cluster_in_use)
-        self._notes: dict[Key, Notes] = {}
+        self._notes: Memo[Notes] = Memo()
         ray_pods(manager).store.subscribe(self._note_disruption)
 
     def jobs_on(self, cluster: Key | None) -> list[Key]:
@@ -72,7 +73,8 @@ class Observer:
     def recall(self, resource: RayObject) -> Notes:
         notes = self._notes.get(resource.key)
         if notes is None or notes.resource.meta.uid != resource.meta.uid:
-            self.forget(resource.key)
+            if notes:
+                self.forget(resource.key)
             notes = self._notes[resource.key] = Notes(resource, *self._read(resource))
         elif intent_changed(notes.resource, resource):
             notes.spec, notes.invalid = self._read(resource)
@@ -80,7 +82,7 @@ class Observer:
         return notes
 
     def forget(self, key: Key) -> None:
-        self._notes.pop(key, None)
+        self._notes.forget(key)
         self.pollers.retain(key)
 
     def observe(self, resource: RayObject) -> tuple[Observed, Poller[View] | None]:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.kube.objects import Key
+from raycontroller.kube.rehearsal import Memo
 from raycontroller.reconcilers.caches import ray_clusters, ray_pods
 from raycontroller.reconcilers.heads import Heads
 from raycontroller.reconcilers.objects import RayObject
@@ -38,7 +39,7 @@ class Observer:
         self._clusters = ray_clusters(manager)
         self._clusters_of = self._clusters.store.index(owner_in_namespace)
         self._pods_of = ray_pods(manager).store.index(owner_in_namespace)
-        self._notes: dict[Key, Notes] = {}
+        self._notes: Memo[Notes] = Memo()
 
     def recall(self, resource: RayObject) -> Notes:
         notes = self._notes.get(resource.key)
@@ -50,7 +51,7 @@ class Observer:
         return notes
 
     def forget(self, key: Key) -> None:
-        self._notes.pop(key, None)
+        self._notes.forget(key)
         self.link.retain(key)
 
     def observe(self, notes: Notes) -> Observed:

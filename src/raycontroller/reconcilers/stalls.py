@@ -1,0 +1,28 @@
+"""Adds to a dry run's report the one condition that asks for a person."""
+
+from raycontroller.informers.informer import Informer
+from raycontroller.kube.objects import Key
+from raycontroller.kube.rehearsal import REHEARSAL, Write
+from raycontroller.reconcilers.objects import RayObject
+from raycontroller.runtime.conditions import Condition, find_condition
+from raycontroller.runtime.reconcile import Reconcile, Result
+
+_SHOWN_WHOLE = ("EditsHeld",)
+"""Other messages may quote a Serve config. An invalid spec and a failure have Events of their own."""
+
+
+def telling_stalls(resources: Informer[RayObject], reconcile: Reconcile) -> Reconcile:
+    def stall_of(key: Key) -> Condition | None:
+        resource = resources.get(key)
+        return find_condition(resource.status, "Stalled") if resource else None
+
+    async def reconcile_and_tell(key: Key) -> Result:
+        before = stall_of(key)
+        try:
+            return await reconcile(key)
+        finally:
+            if (rehearsal := REHEARSAL.get()) and (stall := stall_of(key)) and stall != before:
+                note = f"{stall.reason}: {stall.message}" if stall.reason in _SHOWN_WHOLE else stall.reason
+                rehearsal.writes.append(Write("set", "condition", stall.type, note=note))
+
+    return reconcile_and_tell
