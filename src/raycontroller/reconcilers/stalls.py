@@ -7,8 +7,8 @@ from raycontroller.reconcilers.objects import RayObject
 from raycontroller.runtime.conditions import Condition, find_condition
 from raycontroller.runtime.reconcile import Reconcile, Result
 
-_SHOWN_WHOLE = ("EditsHeld",)
-"""Other messages may quote a Serve config. An invalid spec and a failure have Events of their own."""
+_HELD = "Ignored by KubeRay"
+"""Begins the end of a message that names held edits. What comes before it may quote a Serve config."""
 
 
 def telling_stalls(resources: Informer[RayObject], reconcile: Reconcile) -> Reconcile:
@@ -22,7 +22,8 @@ def telling_stalls(resources: Informer[RayObject], reconcile: Reconcile) -> Reco
             return await reconcile(key)
         finally:
             if (rehearsal := REHEARSAL.get()) and (stall := stall_of(key)) and stall != before:
-                note = f"{stall.reason}: {stall.message}" if stall.reason in _SHOWN_WHOLE else stall.reason
+                _, held, edits = stall.message.partition(_HELD)
+                note = f"{stall.reason}. {held}{edits}" if held else stall.reason
                 rehearsal.writes.append(Write("set", "condition", stall.type, note=note))
 
     return reconcile_and_tell
