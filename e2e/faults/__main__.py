@@ -5,6 +5,7 @@ It needs root, for a network namespace in which it simulates Pods and Ray.
 
 import argparse
 import os
+import signal
 import sys
 from itertools import cycle, islice
 from pathlib import Path
@@ -97,6 +98,8 @@ async def _carry_out(options: argparse.Namespace, results: Results) -> None:
 
 def inside() -> None:
     options = parse_options()
+    # The first process of a PID namespace ignores a signal that it has no handler for.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     furnish()
     run("ip", "route", "add", "local", str(POD_NETWORK), "dev", "lo")
     start_fork_server()
@@ -105,6 +108,8 @@ def inside() -> None:
         uvloop.run(_carry_out(options, results))
     except SandboxError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted")
     finally:
         if not options.list:
             print(results.summary())

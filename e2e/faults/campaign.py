@@ -37,7 +37,14 @@ class Campaign:
 
     @property
     def points(self) -> list[Point]:
-        return [point for name, records in self._recordings.items() for point in points_of(name, records)]
+        """Lifecycles that begin alike have the same points at first, and those count once."""
+        found, beginnings = [], []
+        for name in filter(self._recordings.__contains__, LIFECYCLES):
+            first = LIFECYCLES[name].body[0]
+            repeated = first.name if first.applies in beginnings else None
+            beginnings.append(first.applies)
+            found += [point for point in points_of(name, self._recordings[name]) if point.step != repeated]
+        return found
 
     async def record(self, name: str) -> None:
         """Twice, since only what two runs agree on can be expected of a third."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from e2e.faults.run import Run
 
 PAUSE, RECREATE, RESTART = "pause-leader", "recreate", "restart-apiserver"
+_LULL = 0.3
 
 
 async def kill_before(run: "Run", plural: str, forward: Forward) -> Reply:
@@ -70,13 +71,15 @@ async def pause_leader(run: "Run", plural: str, forward: Forward) -> Reply:
     """It wakes to this reply, in the middle of a pass, once its successor has finished the step."""
     reply = await forward()
     # No Lease can stop a write that is paused between its check and the socket, so others go out first.
-    await until(lambda: run.history.quiet_for > 0.3)
+    await until(lambda: run.history.quiet_for > _LULL)
     run.operators.pause()
     return reply
 
 
 async def restart_apiserver(run: "Run", plural: str, forward: Forward) -> Reply:
     await forward()
+    # The step's own requests may still be under way, and nothing repeats those.
+    await until(lambda: run.history.quiet_for > _LULL)
     await run.outage.join(run)
     return None
 

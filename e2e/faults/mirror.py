@@ -4,7 +4,6 @@ It does not use the operator's informers, since they are among the things that i
 """
 
 import asyncio
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -47,15 +46,24 @@ class History:
         """Those that exist now, by UID."""
         self.created_in: dict[str, str] = {}
         """The step in which each appeared."""
-        self.stir()
+        self.age = 0.0
+        """Seconds in which nothing waited for the machine, so they are the same however loaded that is."""
+        self.stirred_at = 0.0
 
     def stir(self) -> None:
         """Notes that something has happened."""
-        self.stirred_at = time.monotonic()
+        self.stirred_at = self.age
 
     @property
     def quiet_for(self) -> float:
-        return time.monotonic() - self.stirred_at
+        return self.age - self.stirred_at
+
+    @property
+    def is_collected(self) -> bool:
+        """Whether all that is going has gone."""
+        return not any(
+            is_deleting(each) or owner_of(each) not in (None, *self.objects) for each in self.objects.values()
+        )
 
     def of(self, resource: Resource) -> list[Manifest]:
         return [each for each in self.objects.values() if each["kind"] == resource.kind]

@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from multiprocessing import forkserver
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -59,6 +59,15 @@ class Operators:
         if not (self.leader and self.leader.proxy.is_at_work):
             return "no operator leads and has all its watches"
         return None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the leader runs at this moment, or waits for a core."""
+        if self.leader is None:
+            return False
+        with suppress(OSError):  # It has exited.
+            return Path(f"/proc/{self.leader.process.pid}/stat").read_text().rpartition(") ")[2][0] != "S"
+        return False
 
     async def tend(self) -> None:
         if self._ending:

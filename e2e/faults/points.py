@@ -69,7 +69,9 @@ def points_of(lifecycle: str, records: Mapping[str, Record]) -> Iterator[Point]:
 def sample(points: Iterable[Point], size: int | None, seed: int) -> list[Point]:
     """Each sort of fault is in it, if there is room. A few more or fewer `points` change little of it."""
     ranked = sorted(points, key=lambda point: hashlib.sha256(f"{seed} {point}".encode()).digest())
-    firsts = {point.sort: point for point in reversed(ranked)}
+    # How often a write is repeated depends on timing, but every run comes to the first.
+    certain = sorted(ranked, key=lambda point: not point.write.endswith(".1"))
+    firsts = {point.sort: point for point in reversed(certain)}
     return list(dict.fromkeys([*firsts.values(), *ranked]))[:size]
 
 

@@ -12,7 +12,7 @@ import yaml
 from e2e.faults import rules
 from e2e.faults.faults import FAULTS, PAUSE
 from e2e.faults.manifests import bystanders
-from e2e.faults.mirror import History, is_deleting, owner_of
+from e2e.faults.mirror import History, owner_of
 from e2e.faults.nodes import Nodes
 from e2e.faults.operators import Operators
 from e2e.faults.points import Point, Record
@@ -33,7 +33,8 @@ _QUIET = 0.3
 """Seconds for which the expected state must last. What goes wrong later is seen in the next step."""
 _QUIET_IN_A_RECORDING = 1.2
 """With no state to expect. Kubernetes' controllers gather changes for a second."""
-_STEP_SECONDS = 300
+_STEP_SECONDS = 600
+"""By the wall clock, unlike all others."""
 _LOG_LINES = 120
 
 
@@ -143,14 +144,17 @@ class Run:
                     return None
 
     async def _tick(self) -> None:
+        before = self._stage.clock
         await asyncio.sleep(_TICK)
+        if not self.operators.is_busy:
+            self.history.age += self._stage.clock - before
         self.wire.tend()
         await self.operators.tend()
         if not self._stage.is_down:
             await self._nodes.tend()
 
     def _has_arrived(self) -> bool:
-        is_calm = not self.operators.obstacle and not any(map(is_deleting, self.history.objects.values()))
+        is_calm = not self.operators.obstacle and self.history.is_collected
         return is_calm and bool(self.step.goal(self.history))
 
     def _verdict(self) -> Violation | None:

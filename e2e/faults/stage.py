@@ -16,7 +16,8 @@ from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, R
 from raycontroller.kube import resources
 from raycontroller.kube.client import Client
 from raycontroller.kube.credentials import Credentials
-from raycontroller.kube.errors import AlreadyExists
+from raycontroller.kube.errors import AlreadyExists, KubeError
+from raycontroller.kube.objects import Key, resource_version
 from raycontroller.kube.resources import Resource
 from raycontroller.runtime.background import running
 from tests.integration.reconcilers.world import World, install_kind
@@ -36,6 +37,7 @@ _CHILDREN = (
 )
 # The others would only take time, or evict the Pods of a node that never reports.
 _CONTROLLERS = ("endpointslice", "garbage-collector", "job", "serviceaccount")
+_BEAT = 0.1
 
 
 class Stage:
@@ -48,6 +50,8 @@ class Stage:
         """It has the roles that we ship."""
         self.mirror = Mirror(self.admin, [*RAY_KINDS, *_CHILDREN, *more_kinds])
         self.is_down = False
+        self.clock = 0.0
+        """Seconds that pass only as fast as writes go through the API server and come back in a watch."""
         self._serials = count(1)
 
     @classmethod
@@ -56,9 +60,13 @@ class Stage:
         """`more_kinds` are other systems'."""
         with ExitStack() as stack:
             stage = cls(_start_control_plane(stack, more_kinds), more_kinds)
-            async with aclosing(stage.admin), aclosing(stage.as_operator), running(stage.mirror.run()):
+            async with (
+                aclosing(stage.admin),
+                aclosing(stage.as_operator),
+                running(stage.mirror.run(), stage._keep_time()),
+            ):
                 await stage.admin.create(Resource("v1", "Node", "nodes"), {"metadata": {"name": NODE}})
-                await asyncio.wait_for(until(lambda: not stage.mirror.unlisted), 60)
+                await asyncio.wait_for(until(lambda: not stage.mirror.unlisted), 300)
                 yield stage
 
     def next_world(self) -> World:
@@ -68,6 +76,18 @@ class Stage:
         await self.admin.create(resources.NAMESPACES, {"metadata": {"name": world.namespace}})
         with suppress(AlreadyExists):
             await world.create(resources.SERVICE_ACCOUNTS, {"metadata": {"name": "default"}})
+
+    async def _keep_time(self) -> None:
+        for beat in count():
+            await asyncio.sleep(_BEAT)
+            with suppress(KubeError):
+                await self._echo(str(beat))
+                self.clock += _BEAT
+
+    async def _echo(self, text: str) -> None:
+        patch = {"metadata": {"annotations": {"echo": text}}}
+        written = await self.admin.patch(resources.SERVICE_ACCOUNTS, Key("default", "default"), patch)
+        await until(lambda: self.mirror.revision >= resource_version(written))
 
 
 class Outage:

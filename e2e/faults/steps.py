@@ -90,8 +90,7 @@ def recreating(manifest: Manifest, *, runs: int = 0) -> Step:
 
     async def act(scene: Scene) -> None:
         await scene.world.delete(resource_of(manifest), NAME)
-        while await scene.world.find(resource_of(manifest), NAME):
-            await scene.tick()
+        await scene.until(lambda: not scene.history.find(resource_of(manifest), NAME))
         await scene.world.create(resource_of(manifest), manifest)
 
     return Step("recreate", act, usual_goal(manifest), runs)

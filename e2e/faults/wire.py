@@ -31,7 +31,7 @@ class Wire:
         self.log: list[str] = []
         self._under_way: list[asyncio.Task[Reply]] = []
         self._held: dict[str, asyncio.Event] = {}
-        self._began = self._held_at = time.monotonic()
+        self._began, self._held_at = time.monotonic(), history.age
         self.begin({})
 
     def begin(self, traps: dict[str, Trap]) -> None:
@@ -60,7 +60,7 @@ class Wire:
         for task in [task for task in self._under_way if task.done()]:
             self._under_way.remove(task)
             task.result()
-        is_due = self.history.quiet_for > _HOLD_QUIET or time.monotonic() - self._held_at > _LONGEST_HOLD
+        is_due = self.history.quiet_for > _HOLD_QUIET or self.history.age - self._held_at > _LONGEST_HOLD
         if is_due and not self.is_writing:
             self.release()
 
@@ -107,7 +107,7 @@ class Wire:
     # Watches
 
     def hold(self, plural: str) -> None:
-        self._held[plural], self._held_at = asyncio.Event(), time.monotonic()
+        self._held[plural], self._held_at = asyncio.Event(), self.history.age
 
     def release(self) -> None:
         while self._held:

@@ -16,10 +16,10 @@ QUICK_FAULTS = (*OF_A_WRITE, *OF_A_WATCH, RECREATE)
 
 def test_faults_break_no_rule_and_each_removed_safeguard_does(root, tmp_path):
     results = tmp_path / "results.jsonl"
-    choice = ["--lifecycles", *LIFECYCLES, "--faults", *QUICK_FAULTS, "--sample=12", "--sequences=0"]
-    command = [sys.executable, "-m", "e2e.faults", *choice, f"--results={results}"]
+    choice = ["--lifecycles", *LIFECYCLES, "--faults", *QUICK_FAULTS, f"--sample={len(QUICK_FAULTS)}"]
+    command = [sys.executable, "-m", "e2e.faults", *choice, "--sequences=0", f"--results={results}"]
     assert subprocess.run(command, cwd=CHECKOUT).returncode == 0
 
     held = [each for each in map(json.loads, results.read_text().splitlines()) if each["verdict"] == HELD]
     assert {f"without {name}" for name in SAFEGUARDS} <= {each["name"] for each in held}
-    assert sum(each["sort"] in QUICK_FAULTS for each in held) >= 8
+    assert set(QUICK_FAULTS) <= {each["sort"] for each in held}
