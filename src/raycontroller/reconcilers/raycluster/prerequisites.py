@@ -11,6 +11,7 @@ from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.storage import gcs_claim
 from raycontroller.reconcilers.caches import OF_A_CLUSTER, token_secrets
 from raycontroller.reconcilers.objects import RayObject, Secret
+from raycontroller.reconcilers.raycluster.memory import Notes
 from raycontroller.runtime.children import Child, Failure, attempt
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.manager import Manager
@@ -28,20 +29,23 @@ class Prerequisites:
         self._client = manager.client
         self._recorder = recorder
 
-    async def with_token(self, owner: RayObject, cluster: Cluster, in_use: Secret | None) -> Secret | None:
+    async def with_token(self, owner: RayObject, cluster: Cluster, notes: Notes) -> Secret | None:
         """The Secret that holds the cluster's generated token.
 
-        `in_use` is the one that its Pods started with. If that is lost, it comes back with the same token.
+        `notes.secret` is the one that its Pods started with. If that is lost, it comes back with its token.
         """
         if not cluster.generates_token:
             return None
         names = (cluster.token_secret, spare_secret_name(cluster))
         cached = [self.secrets.get(Key(owner.meta.namespace, name)) for name in names]
         if ours := next((secret for secret in cached if secret and owner.controls(secret)), None):
+            notes.secret_name = ours.name
             return ours
         with attempt("Create", "Secret", names[0]):
-            for name in names:
-                known = in_use if in_use and in_use.name == name else None
+            # The usual name may have come free, while Pods use the spare or its create got through unheard.
+            for name in reversed(names) if notes.secret_name == names[1] else names:
+                notes.secret_name = name
+                known = notes.secret if notes.secret and notes.secret.name == name else None
                 found = await self._create_secret(cluster.with_secret(name), known)
                 # One without a controller is how KubeRay's users bring their own token.
                 if found.token and (owner.controls(found) or found.meta.owner is None):

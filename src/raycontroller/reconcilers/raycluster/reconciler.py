@@ -123,7 +123,7 @@ class RayClusterReconciler:
         async def token() -> None:
             if not self._pods_of[resource.key]:
                 notes.secret = None
-            notes.secret = await self.prerequisites.with_token(resource, blueprint.cluster, notes.secret)
+            notes.secret = await self.prerequisites.with_token(resource, blueprint.cluster, notes)
 
         children = self.children.sync(resource, notes.children, self._pods_of[resource.key], failures)
         claim = self.prerequisites.ensure_claim(resource, blueprint.cluster)

@@ -6,6 +6,9 @@ import pytest
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.informers.store import Store
+from raycontroller.kube.client import Client
+from raycontroller.kube.errors import Unreachable
 from raycontroller.kube.objects import Meta, owner_reference
 from raycontroller.kube.resources import (
     INGRESSES,
@@ -201,6 +204,37 @@ async def test_a_predecessors_secret_that_cannot_go_holds_nothing_up(demo, world
     head, _ = await demo.run()
     assert token_source(head) != "demo"
     await world.patch(SECRETS, "demo", {"metadata": {"finalizers": None}})
+
+
+async def test_a_lost_spare_secret_comes_back_though_the_usual_name_is_free_by_then(demo, world):
+    await world.create(SECRETS, {"metadata": {"name": "demo"}})
+    head, _ = await demo.run()
+    spare = await world.get(SECRETS, token_source(head))
+    for name in ("demo", name_of(spare)):
+        await world.delete(SECRETS, name)
+    assert (await world.get(SECRETS, name_of(spare)))["data"] == spare["data"]
+    assert await world.find(SECRETS, "demo") is None
+
+
+async def test_a_spare_secret_whose_create_got_through_unheard_stays_the_only_one(
+    demo, world, operator, monkeypatch
+):
+    create, get = Client.create, Store.get
+
+    async def unheard(client, resource, manifest):
+        created = await create(client, resource, manifest)
+        if resource == SECRETS and "-token-" in name_of(created):
+            await world.delete(SECRETS, "demo")
+            raise Unreachable("the reply was lost")
+        return created
+
+    await world.create(SECRETS, {"metadata": {"name": "demo"}})
+    monkeypatch.setattr(Client, "create", unheard)
+    # The watch is behind.
+    monkeypatch.setattr(Store, "get", lambda store, key: None if "-token-" in key.name else get(store, key))
+    await demo.create()
+    head = await demo.head()
+    assert names(await world.list(SECRETS)) == {token_source(head)} != {"demo"}
 
 
 async def test_a_token_that_the_user_stored_first_is_used(demo, world):
