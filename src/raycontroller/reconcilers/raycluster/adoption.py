@@ -19,7 +19,7 @@ from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.holding import hold_for, is_kuberays
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS
-from raycontroller.reconcilers.raycluster.unseen_edits import was_edited, witnesses
+from raycontroller.reconcilers.raycluster.unseen_edits import starts_otherwise, was_edited, witnesses
 from raycontroller.runtime.children import attempt
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
@@ -91,8 +91,8 @@ class Adoption:
                 if _may_pass(error):
                     raise
                 # Refused, as by a full quota. That leaves only the command to tell.
-                fresh = live
-        return was_edited(blueprint, group, live, fresh)
+                return starts_otherwise(group, live, wanted)
+        return was_edited(group, live, fresh)
 
     async def _annotate(self, pod: Pod, annotations: Manifest) -> None:
         with attempt("Update", "Pod", pod.name):

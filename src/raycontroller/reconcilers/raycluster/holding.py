@@ -9,11 +9,16 @@ from raycontroller.manifests.hashes import TEMPLATE_HASH, cluster_hash, digest
 from raycontroller.manifests.services import head_service
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
-from raycontroller.reconcilers.raycluster.conditions import REPLICA_FAILURE, SUSPENDED, SUSPENDING
+from raycontroller.reconcilers.raycluster.conditions import (
+    HEAD_POD_READY,
+    REPLICA_FAILURE,
+    SUSPENDED,
+    SUSPENDING,
+)
 from raycontroller.reconcilers.raycluster.hold import NO_HOLD, Hold
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.runtime.children import needs_new_service
-from raycontroller.runtime.conditions import is_true
+from raycontroller.runtime.conditions import find_condition, is_true
 
 
 def may_hold(resource: RayObject) -> bool:
@@ -22,10 +27,10 @@ def may_hold(resource: RayObject) -> bool:
 
 
 def is_kuberays(observed: Observed) -> bool:
-    """Whether the stored status is. Without the gate for conditions, only the head can tell."""
+    """Whether KubeRay wrote the stored status. Without the gate for conditions, only the head can tell."""
     status, head = observed.resource.status, observed.head
     is_unstamped = head is not None and TEMPLATE_HASH not in head.meta.annotations
-    return _lacks_our_mark(status) and ("conditions" in status or is_unstamped)
+    return _lacks_our_mark(status) and (find_condition(status, HEAD_POD_READY) is not None or is_unstamped)
 
 
 def hold_for(blueprint: Blueprint, observed: Observed, service: Callable[[str], Manifest | None]) -> Hold:
@@ -73,9 +78,9 @@ def alters_service(live: Manifest, wanted: Manifest) -> bool:
 
 
 def _lacks_our_mark(status: Manifest) -> bool:
-    """Each of our conditions names a generation. KubeRay clears that in those that it sets."""
-    conditions = status.get("conditions") or [{}]
-    return bool(status) and any("observedGeneration" not in each for each in conditions)
+    """Both operators always set this condition, and only we give it a generation."""
+    dated = (each["type"] for each in status.get("conditions") or () if "observedGeneration" in each)
+    return bool(status) and HEAD_POD_READY not in dated
 
 
 def _has_seen_the_groups(blueprint: Blueprint, observed: Observed) -> bool:

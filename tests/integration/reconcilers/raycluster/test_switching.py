@@ -1,5 +1,8 @@
 """Taking over clusters in the shape in which KubeRay leaves them."""
 
+import json
+from functools import partial
+
 import pytest
 
 from raycontroller.api import labels
@@ -88,6 +91,25 @@ async def test_under_recreate_only_a_template_edit_made_during_the_switch_restar
     else:
         await demo.condition("Ready")
         assert names(await demo.pods()) == names(pods)
+
+
+async def test_what_others_changed_on_a_running_pod_is_no_edit(
+    demo, world, operator, control_plane, hand_over
+):
+    limit = {"resources": {"limits": {"cpu": "1"}}}
+    workers = [worker_group(container=limit, metadata={"annotations": {"evictable": "no"}})]
+    pods = await demo.run(workers=workers, upgradeStrategy={"type": "Recreate"})
+    await hand_over()
+    [worker] = await demo.workers()
+    kubectl, pod = partial(control_plane.kubectl, "--namespace", world.namespace), f"pod/{name_of(worker)}"
+    kubectl("annotate", pod, "--overwrite", "evictable=yes")
+    kubectl("set", "image", pod, "ray-worker=debug")
+    resized = {"spec": {"containers": [{"name": "ray-worker", "resources": {"limits": {"cpu": "2"}}}]}}
+    kubectl("patch", pod, "--subresource=resize", "--patch", json.dumps(resized))
+    await demo.set_group("maxReplicas", 9)
+    await operator.start()
+    await demo.condition("Ready")
+    assert names(await demo.pods()) == names(pods)
 
 
 async def test_a_head_that_kuberay_restamped_is_ready_to_go_back_again(demo, world, operator):
