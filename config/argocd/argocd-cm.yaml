@@ -110,7 +110,8 @@ data:
     if not is_copy and (status.observedGeneration or 0) < (obj.metadata.generation or 1) then
       return health("Progressing", "The operator has not seen this spec yet")
     end
-    if holds.Stalled then return hindered(holds.Stalled) end
+    -- Edits that are held since the switch from KubeRay leave it running as it did.
+    if holds.Stalled and holds.Stalled.reason ~= "EditsHeld" then return hindered(holds.Stalled) end
     return checks[obj.kind]()
   resource.customizations.health.ray.io_RayJob: *health
   resource.customizations.health.ray.io_RayService: *health

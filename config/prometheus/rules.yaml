@@ -110,7 +110,7 @@ spec:
         - alert: RayServiceStalled
           expr: |
             max by (ray_operator, namespace, exported_namespace, name) (
-              kuberay_service_condition_stalled{ray_operator="ray-system/kuberay-operator", condition="true", reason!="UpgradeAborted"}
+              kuberay_service_condition_stalled{ray_operator="ray-system/kuberay-operator", condition="true", reason!~"UpgradeAborted|EditsHeld"}
             )
           for: 10m
           labels: {severity: warning}

@@ -99,6 +99,7 @@ QUIET = {
     + [s for m in (DEGRADED, STALLED, UPGRADING) for s in resource(m, condition="false")],
     "an upgrade is held": LED + resource(UPGRADING, condition="true") + resource(HELD, condition="true"),
     "a person aborted an upgrade": LED + resource(STALLED, condition="true", reason="UpgradeAborted"),
+    "edits are held since the switch": LED + resource(STALLED, condition="true", reason="EditsHeld"),
     "another installation's service fails": LED
     + resource(DEGRADED, condition="true", ray_operator="other/one"),
 }

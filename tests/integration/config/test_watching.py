@@ -184,12 +184,21 @@ def unready(reason, *holding):
     return {"observedGeneration": 1, "conditions": conditions}
 
 
+def holding_edits(type_):
+    held = {"type": "Stalled", "status": "True", "reason": "EditsHeld"}
+    return {"observedGeneration": 1, "conditions": [{"type": type_, "status": "True", "reason": type_}, held]}
+
+
 @pytest.mark.parametrize(
     ("kind", "status", "verdict"),
     [
         ("RayJob", {"jobDeploymentStatus": "ValidationFailed"}, "Degraded"),
         ("RayJob", {"jobDeploymentStatus": "Failed", "observedGeneration": 1}, "Degraded"),
         ("RayService", unready("ValidationFailed", "UpgradeInProgress"), "Degraded"),
+        ("RayCluster", holding_edits("Ready"), "Healthy"),
+        ("RayCluster", holding_edits("RayClusterSuspended"), "Suspended"),
+        ("RayService", holding_edits("Ready"), "Healthy"),
+        ("RayService", holding_edits("Degraded"), "Degraded"),
         *(("RayCluster", unready(reason), "Progressing") for reason in _DISRUPTIONS),
     ],
 )

@@ -103,14 +103,17 @@ class Report:
         yield Condition(types.SUSPENDED, self._suspended, types.SUSPENDED)
         if of_pods := next((each for each in self.failures if isinstance(each, PodFailure)), None):
             yield Condition(types.REPLICA_FAILURE, True, of_pods.condition_reason, of_pods.message)
+        # A hold is no fault, so it never hides one.
+        if causes := [*filter(None, (self._obstacle(), self.observed.hold.cause))]:
+            yield Condition(types.STALLED, True, causes[0].reason, "; ".join(text for _, text in causes))
+
+    def _obstacle(self) -> Cause | None:
         if isinstance(self.blueprint, InvalidSpec):
-            yield Condition(types.STALLED, True, self.blueprint.reason, str(self.blueprint))
-        elif other := next((each for each in self.failures if not isinstance(each, PodFailure)), None):
-            yield Condition(types.STALLED, True, other.reason, other.message)
-        elif held := self.observed.hold.cause:
-            yield Condition(types.STALLED, True, *held)
-        elif caveat := self.blueprint.scheduling_caveat:
-            yield Condition(types.STALLED, True, UNSUPPORTED, caveat)
+            return Cause(self.blueprint.reason, str(self.blueprint))
+        if other := next((each for each in self.failures if not isinstance(each, PodFailure)), None):
+            return Cause(other.reason, other.message)
+        caveat = self.blueprint.scheduling_caveat
+        return Cause(UNSUPPORTED, caveat) if caveat else None
 
     def _head_ready(self) -> Condition:
         head = self.observed.head

@@ -10,6 +10,7 @@ from raycontroller.api.validation import InvalidSpec
 from raycontroller.dashboard.serve import Application
 from raycontroller.kube.objects import Manifest
 from raycontroller.reconcilers.pods import Cause
+from raycontroller.reconcilers.raycluster.hold import EDITS_HELD
 from raycontroller.reconcilers.rayservice import conditions
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.faults import degradation, stalls
@@ -92,6 +93,8 @@ class Report:
 
         causes = list(stalls(blueprint, observed)) if isinstance(blueprint, Blueprint) else []
         causes += [Cause(failure.reason, failure.message) for failure in self.failures]
+        # A hold is no fault, so it never hides one.
+        causes.sort(key=lambda cause: cause.reason == EDITS_HELD)
         if causes:
             yield Condition(conditions.STALLED, True, causes[0][0], "; ".join(text for _, text in causes))
 

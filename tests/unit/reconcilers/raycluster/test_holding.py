@@ -18,11 +18,16 @@ from raycontroller.manifests.services import head_service
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
+from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.hold import NO_HOLD, Hold
 from raycontroller.reconcilers.raycluster.holding import may_hold
+from raycontroller.reconcilers.raycluster.planning import plan_pods
+from raycontroller.reconcilers.raycluster.status import Report
 from raycontroller.reconcilers.raycluster.unseen_edits import was_edited, witnesses
+from raycontroller.runtime.children import Failure
+from raycontroller.runtime.conditions import find_condition
 from raycontroller.settings import Settings
-from tests.specs import env, head_group, ray_cluster, stored, worker_group
+from tests.specs import IMAGE, env, head_group, ray_cluster, stored, worker_group
 
 NOW = datetime(2026, 1, 2, tzinfo=UTC)
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
@@ -46,13 +51,16 @@ def blueprint(resource):
     return Blueprint.of(resource, Settings())
 
 
-def inherited(started, seen, now=None, *, condition="HeadPodReady"):
+def inherited(started, seen, now=None, *, conditions=()):
     """KubeRay made it as `started` and last reported on `seen`. It was edited to `now` after that."""
     facts = blueprint(cluster(started)).cluster
     pods = [head_pod(facts), *(worker_pod(facts, each) for each in facts.spec.worker_group_specs)]
     for number, pod in enumerate(pods):
-        pod["metadata"] |= {"name": f"pod-{number}", "annotations": {}}
-    conditions = [{"type": condition, "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}]
+        pod["metadata"] |= {"name": f"pod-{number}", "annotations": {labels.RECREATE_HASH: "THEIRS"}}
+    conditions = [
+        {"type": each, "status": "True", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+        for each in ("HeadPodReady", *conditions)
+    ]
     status = {**blueprint(cluster(seen)).totals, "observedGeneration": 2, "conditions": conditions}
     return Family(
         RAY_CLUSTERS,
@@ -100,7 +108,7 @@ def test_a_removed_group_waits_only_if_kuberay_had_ignored_it(seen, now, held):
     ("field", "is_held"), [({}, True), ({"suspend": False}, False), ({"suspend": True}, False)]
 )
 def test_a_suspended_cluster_resumes_at_the_switch_only_for_an_explicit_false(field, is_held):
-    assert hold(inherited(ONE, ONE | field, condition="RayClusterSuspended")).suspension is is_held
+    assert hold(inherited(ONE, ONE | field, conditions=["RayClusterSuspended"])).suspension is is_held
 
 
 @pytest.mark.parametrize(
@@ -136,6 +144,29 @@ def test_a_hold_outlasts_the_autoscaler_and_new_defaults_but_no_edit(base, edit,
 def test_nothing_is_looked_at_for_a_cluster_that_is_new_or_ours():
     assert not may_hold(cluster(ONE))
     assert not may_hold(taken_over(inherited(ONE, ONE)).resource)
+
+
+def test_a_condition_that_someone_else_added_does_not_make_our_cluster_kuberays():
+    ours = taken_over(inherited(ONE, ONE)).resource
+    conditions = [*ours.status["conditions"], {"type": "Audited", "status": "True"}]
+    assert not may_hold(replace(ours, status=ours.status | {"conditions": conditions}))
+
+
+def test_a_lowered_bound_deletes_no_pod_of_an_autoscaled_cluster():
+    family = inherited(ONE | AUTOSCALED, {"workers": [group(maxReplicas=0)]} | AUTOSCALED)
+    plan = blueprint(family.resource)
+    assert not any(each.delete for each in plan_pods(plan, family.as_held(plan, NOW), History()))
+
+
+def test_a_hold_is_named_beside_a_fault_and_does_not_hide_it():
+    family = taken_over(inherited(BOTH, ONE))
+    failures = [Failure("FailedToCreateRole", "Create", "refused")]
+    status = Report(family.as_cluster(NOW), blueprint(family.resource), None, failures).status()
+    stalled = find_condition(status, "Stalled")
+    assert (stalled.reason, stalled.message) == (
+        "FailedToCreateRole",
+        f"refused; {hold(family).cause.message}",
+    )
 
 
 @pytest.mark.parametrize("note", ["", "{", "[]", '{"groups": 1}', '{"edition": "x", "suspension": true}'])
@@ -176,38 +207,83 @@ def test_pods_are_read_only_under_recreate_and_if_kuberays_status_is_behind(seen
     assert [TEMPLATE_HASH in pod.meta.annotations for _, pod in found] == [False] * asked
 
 
+def test_no_pod_tells_of_an_edit_that_kuberay_would_have_let_pass():
+    family = inherited(RECREATE, RECREATE, RECREATE)
+    head, worker = family.pods
+
+    def asked(**meta):
+        changed = replace(family, pods=[replace(head, meta=replace(head.meta, **meta)), worker])
+        return [pod.name for _, pod in witnesses(blueprint(family.resource), changed.as_cluster(NOW))]
+
+    assert asked(annotations={}) == []
+    assert asked(created=NOW) == [head.name]
+
+
 STARTED = {"env": env(A="1"), "args": ["echo hello"], "resources": {"limits": {"cpu": "1000m"}}}
 PARAMS = {"num-cpus": "10", "block": "true"}
 
 
-def admitted(pod):
+def admitted(pod, **rewritten):
     """The server spells a quantity its own way, and a webhook takes the image from a mirror."""
     pod = deepcopy(pod)
     ray = pod["spec"]["containers"][0]
     ray["image"] = f"mirror/{ray['image']}"
     ray["resources"] = {"limits": {"cpu": ray["resources"]["limits"]["cpu"].replace("000m", "")}}
-    return pod
+    ray |= rewritten
+    return {"metadata": {}, **pod}
+
+
+def kuberays(**rewritten):
+    command = "echo hello && ray start --block --num-cpus=10 "
+    template = worker_group(container=STARTED)["template"]
+    return admitted(template, command=["bash", "-c"], args=[command], **rewritten)
+
+
+def shows_edit(live, container=None, fields=None, **rewritten):
+    now = worker_group(container=STARTED | (container or {}), **{"rayStartParams": PARAMS, **(fields or {})})
+    facts = blueprint(cluster({"workers": [now]})).cluster
+    [workers] = facts.spec.worker_group_specs
+    return was_edited(workers, live, admitted(worker_pod(facts, workers), **rewritten))
 
 
 @pytest.mark.parametrize(
-    ("container", "fields", "is_edited"),
+    ("container", "fields"),
     [
-        ({}, {}, False),
-        ({}, {"pod": {"tolerations": [{"key": "spot"}]}}, False),
-        ({"image": "new"}, {}, True),
-        ({"env": env(A="2")}, {}, True),
-        ({"env": env(A="1", B="1")}, {}, True),
-        ({"args": ["echo goodbye"]}, {}, True),
-        ({"resources": {"limits": {"cpu": "2000m"}}}, {}, True),
-        ({}, {"metadata": {"labels": {"revision": "2"}}}, True),
-        ({}, {"rayStartParams": {"num-cpus": "1"}}, True),
+        ({"image": "new"}, {}),
+        ({"env": env(A="2")}, {}),
+        ({"env": env(A="1", B="1")}, {}),
+        ({"args": ["echo goodbye"]}, {}),
+        ({"resources": {"limits": {"cpu": "2000m"}}}, {}),
+        ({}, {"metadata": {"labels": {"revision": "2"}}}),
+        ({}, {"rayStartParams": {"num-cpus": "1"}}),
     ],
 )
-def test_a_pod_shows_an_edit_but_not_the_work_of_the_server_or_of_a_webhook(container, fields, is_edited):
-    live = admitted(worker_group(container=STARTED)["template"])
-    command = "echo hello && ray start --block --num-cpus=10 "
-    live["spec"]["containers"][0] |= {"command": ["bash", "-c"], "args": [command]}
-    now = worker_group(container=STARTED | container, **{"rayStartParams": PARAMS, **fields})
-    plan = blueprint(cluster({"workers": [now]}))
-    [workers] = plan.spec.worker_group_specs
-    assert was_edited(plan, workers, live, admitted(worker_pod(plan.cluster, workers))) is is_edited
+def test_a_pod_shows_a_value_that_was_set_or_changed(container, fields):
+    assert shows_edit(kuberays(), container, fields)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"pod": {"tolerations": [{"key": "spot"}]}},
+        {"pod": {"serviceAccount": "overridden", "schedulerName": "overridden"}},
+        {"metadata": {"labels": {labels.REPLICA_INDEX: "overridden"}}},
+        {"rayStartParams": {"block": "overridden"}},
+        {"rayStartParams": {"resources": "'{\"respelled\": 1.0}'"}},
+        {"rayStartParams": {"num-gpus": ""}, "resources": {"GPU": "1"}},
+    ],
+)
+def test_what_kuberay_overrides_or_does_not_hash_is_no_edit(fields):
+    assert not shows_edit(kuberays(), fields=fields)
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ({"image": f"{IMAGE}@sha256:aa"}, {"image": f"{IMAGE}@sha256:bb"}),
+        ({"resources": {"limits": {"cpu": "3"}}}, {"resources": {"limits": {"cpu": "4"}}}),
+    ],
+)
+def test_a_webhook_that_answers_otherwise_by_now_makes_no_edit(then, now):
+    assert not shows_edit(kuberays(**then), **now)

@@ -7,6 +7,10 @@ import pytest
 from raycontroller.api import labels
 from raycontroller.reconcilers.rayservice.adoption import adoption_stamps
 from raycontroller.reconcilers.rayservice.faults import stalls
+from raycontroller.reconcilers.rayservice.rollout import Step
+from raycontroller.reconcilers.rayservice.status import Report
+from raycontroller.runtime.children import Failure
+from raycontroller.runtime.conditions import find_condition
 from tests.specs import worker_group
 from tests.unit.reconcilers.rayservice.scene import OLD, blueprint, member, observed, resource
 
@@ -38,6 +42,13 @@ def test_an_ignored_edit_is_named_and_waits_for_the_next(edit, named):
     assert (cause.reason, cause.message.endswith(f": {named}")) == ("EditsHeld", True)
     assert not blueprint(now).edits_in_place(active.resource)
     assert blueprint(service(3, **edit)).edits_in_place(active.resource)
+
+
+def test_a_hold_does_not_hide_a_fault():
+    now = service(maxReplicas=1)
+    seen, failures = observed(now, adopted(now)), [Failure("FailedToCreateService", "Create", "refused")]
+    stalled = find_condition(Report(seen, blueprint(now), Step(seen.roles), failures).status(), "Stalled")
+    assert (stalled.reason, "maxReplicas" in stalled.message) == ("FailedToCreateService", True)
 
 
 def test_an_edit_that_kuberay_never_saw_is_applied():
