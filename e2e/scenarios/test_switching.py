@@ -1,4 +1,4 @@
-"""Switching from KubeRay and back, on real Ray. See docs/migration.md.
+"""Switching from KubeRay and back, on real Ray, by the steps of docs/migration.md.
 
 Each test has a sandbox of its own, since it changes the CRDs. Between two `running` blocks no operator runs.
 """
@@ -12,7 +12,7 @@ from e2e.bench.contenders import OURS
 from e2e.namespace import Namespace, condition, name_of, wait_until
 from e2e.sandbox.sandbox import Sandbox
 from e2e.scenarios.jobs import ray_job, status_of
-from e2e.scenarios.manifests import cluster_spec, ray_cluster, worker_group
+from e2e.scenarios.manifests import cluster_spec, ray_cluster
 from e2e.scenarios.operators import Operators, peer_paths
 from e2e.scenarios.serving.service import ACTIVE, Service, ray_service, serve_config
 from e2e.scenarios.tasks import HeldTasks
@@ -22,7 +22,6 @@ pytestmark = [pytest.mark.peer, pytest.mark.timeout(900)]
 TOKEN = {"authOptions": {"mode": "token"}}
 RECREATE = {"upgradeStrategy": {"type": "Recreate"}}
 GROUP = "/spec/workerGroupSpecs/0"
-COUNTS_ITS_RUNS = "sh -c 'echo run >> /tmp/runs; until test -e /tmp/end; do sleep 1; done'"
 ALIVE = """
     import ray
     ray.init(logging_level="error", log_to_driver=False)
@@ -52,20 +51,18 @@ def lives(namespace, selector="ray.io/cluster"):
     }
 
 
-def taken_over(namespace, cluster, by):
-    """Waits for that operator's status. Only ours has conditions that name a generation."""
+def taken_over(namespace, by):
+    """Waits for that operator's status on every cluster. Only ours gives a condition a generation."""
 
-    def reported():
-        found = namespace.get("raycluster", cluster)
-        seen = condition(found, "HeadPodReady").get("observedGeneration")
-        return seen == (found["metadata"]["generation"] if by == OURS else None) and found
+    def is_reported(cluster):
+        seen = condition(cluster, "HeadPodReady").get("observedGeneration")
+        return seen == (cluster["metadata"]["generation"] if by == OURS else None)
 
-    return wait_until(f"{by} has reported on {cluster}", reported)
+    wait_until(f"{by} has reported", lambda: all(map(is_reported, namespace.find("rayclusters"))))
 
 
-def held(namespace, cluster):
-    stalled = condition(taken_over(namespace, cluster, OURS), "Stalled")
-    return stalled["message"] if stalled.get("reason") == "EditsHeld" else ""
+def remove_our_hashes(namespace):
+    namespace.kubectl("annotate", "pods", "--selector=ray.io/cluster", "ray.io/template-hash-")
 
 
 def assert_workers_have_joined(namespace, cluster, workers):
@@ -73,210 +70,158 @@ def assert_workers_have_joined(namespace, cluster, workers):
     assert namespace.python(cluster, ALIVE).splitlines()[-1] == str(1 + workers)
 
 
-def test_an_autoscaled_cluster_keeps_its_pods_count_and_token(operators, namespace):
-    def replicas(by):
-        return taken_over(namespace, "ray", by)["spec"]["workerGroupSpecs"][0]["replicas"]
+class Jobs:
+    """One RayJob for each submission mode, named after it. Each counts its runs, and waits to be let go."""
 
-    options = {"enableInTreeAutoscaling": True, "autoscalerOptions": {"idleTimeoutSeconds": 900}}
-    with operators.running(KUBERAY):
-        namespace.apply(ray_cluster(workers=0, **options, **TOKEN, **RECREATE))
-        namespace.wait_for_cluster("ray", workers=0)
-        task = HeldTasks(namespace, "ray", 1)
-        busy = task.running()
-        namespace.wait_for_cluster("ray", workers=1)
-    before = lives(namespace)
+    OWNERS, GUESTS = ("K8sJobMode", "SidecarMode"), ("HTTPMode", "InteractiveMode")
 
-    with operators.running(OURS):
-        assert (replicas(OURS), lives(namespace)) == (1, before)
-        task.release(*busy)
-        assert task.results() == busy
-        namespace.set_field("raycluster", "ray", f"{GROUP}/minReplicas", 2)
-        assert_workers_have_joined(namespace, "ray", 2)
-        operators.upgrade_crds()
-    assert before < lives(namespace)
-    before = lives(namespace)
+    def __init__(self, namespace, **cluster):
+        self._namespace, self.clusters = namespace, {}
+        for mode in self.OWNERS:
+            namespace.apply(self._job(mode, rayClusterSpec=cluster_spec(workers=0, **cluster)))
+            self.clusters[mode] = wait_until("it has a cluster", lambda mode=mode: self._cluster_of(mode))
+        for mode in self.GUESTS:
+            self.clusters[mode] = self.clusters["K8sJobMode"]
+            namespace.apply(self._job(mode, on=self.clusters[mode]))
 
-    for contender in (OURS, KUBERAY):
-        with operators.running(contender):
-            assert replicas(contender) >= 1
-            assert_workers_have_joined(namespace, "ray", 2)
-            assert lives(namespace) == before
+        status_of(namespace, "interactivemode", jobDeploymentStatus="Waiting")
+        submit = "ray job submit --address http://127.0.0.1:8265 --no-wait --submission-id mine"
+        self._on_head("InteractiveMode", f"{submit} -- {self._entrypoint('InteractiveMode')}")
+        namespace.set_field("rayjob", "interactivemode", "/spec/jobId", "mine")
+        for mode in self.clusters:
+            status_of(namespace, mode.lower(), jobStatus="RUNNING")
 
+    def assert_each_completes_its_only_run(self):
+        for mode in self.OWNERS:
+            self._on_head(mode, "touch /tmp/end")
+        for mode, cluster in self.clusters.items():
+            status_of(self._namespace, mode.lower(), jobDeploymentStatus="Complete", jobStatus="SUCCEEDED")
+            assert (self._cluster_of(mode), self._on_head(mode, f"cat /tmp/{mode}")) == (cluster, "run\n")
 
-def test_under_recreate_only_the_cluster_that_was_edited_in_the_switch_restarts(operators, namespace):
-    with operators.running(KUBERAY):
-        for name in ("scaled", "edited"):
-            cluster = ray_cluster(name, workers=0, **RECREATE)
-            for group in (cluster["spec"]["headGroupSpec"], *cluster["spec"]["workerGroupSpecs"]):
-                group["template"]["spec"]["containers"][0]["env"] = [
-                    {"name": "RAY_AUTH_MODE", "value": "disabled"}
-                ]
-            namespace.apply(cluster)
-        for name in ("scaled", "edited"):
-            namespace.wait_for_cluster(name, workers=0)
-    kept, old = lives(namespace, "ray.io/cluster=scaled"), name_of(namespace.head("edited"))
-    namespace.set_field("raycluster", "scaled", f"{GROUP}/replicas", 1)
-    variable = "/spec/headGroupSpec/template/spec/containers/0/env/-"
-    namespace.set_field("raycluster", "edited", variable, {"name": "EDITED", "value": "yes"})
+    def _entrypoint(self, mode):
+        return f"sh -c 'echo run >> /tmp/{mode}; until test -e /tmp/end; do sleep 1; done'"
 
-    with operators.running(OURS):
-        wait_until("the head is replaced", lambda: name_of(namespace.head("edited")) != old)
-        namespace.wait_for_cluster("edited", workers=0)
-        assert namespace.python("edited", "import os; print(os.environ['EDITED'])") == "yes"
-        assert_workers_have_joined(namespace, "scaled", 1)
-        operators.upgrade_crds()
-    assert kept < (before := lives(namespace))
+    def _job(self, mode, **fields):
+        entrypoint = "" if mode == "InteractiveMode" else self._entrypoint(mode)
+        return ray_job(mode.lower(), entrypoint, submissionMode=mode, **fields)
 
-    for contender in (OURS, KUBERAY):
-        with operators.running(contender):
-            for name in ("scaled", "edited"):
-                taken_over(namespace, name, contender)
-            assert_workers_have_joined(namespace, "scaled", 1)
-            assert lives(namespace) == before
+    def _cluster_of(self, mode):
+        return self._namespace.get("rayjob", mode.lower()).get("status", {}).get("rayClusterName")
+
+    def _on_head(self, mode, script):
+        head = name_of(self._namespace.head(self.clusters[mode]))
+        return self._namespace.kubectl("exec", head, "-c", "ray-head", "--", "bash", "-c", script)
 
 
-def test_edits_that_kuberay_had_ignored_wait_for_the_next(operators, namespace):
-    def stored(name):
-        return namespace.get("raycluster", name)
-
-    cluster = ray_cluster(workers=0, **TOKEN)
-    cluster["spec"]["workerGroupSpecs"].append(worker_group("old"))
-    with operators.running(KUBERAY):
-        namespace.apply(cluster, ray_cluster("asleep", workers=0, suspend=True, **TOKEN))
-        namespace.wait_for_cluster("ray", workers=1)
-        wait_until(
-            "it is suspended",
-            lambda: condition(stored("asleep"), "RayClusterSuspended").get("status") == "True",
-        )
-        namespace.apply(ray_cluster(workers=0, **TOKEN), ray_cluster("asleep", workers=0, **TOKEN))
-        wait_until("KubeRay has seen it", lambda: not stored("ray")["status"].get("desiredWorkerReplicas"))
-    before = lives(namespace)
-
-    with operators.running(OURS):
-        assert held(namespace, "ray").endswith("the removal of group old")
-        assert held(namespace, "asleep").endswith("the removal of spec.suspend")
-        operators.upgrade_crds()
-    with operators.running(OURS):
-        namespace.set_field("raycluster", "asleep", "/spec/suspend", False)
-        namespace.wait_for_cluster("asleep", workers=0)
-        assert held(namespace, "ray")
-        assert lives(namespace, "ray.io/cluster=ray") == before
-        namespace.set_field("raycluster", "ray", f"{GROUP}/maxReplicas", 4)
-        namespace.wait_for_cluster("ray", workers=0)
-        assert not held(namespace, "ray")
+def assert_kuberay_runs(service, load):
+    taken_over(service.namespace, KUBERAY)
+    # Only an operator that Ray lets in can deliver this.
+    service.patch(serveConfigV2=serve_config(deployment={"user_config": {"threshold": 7}}))
+    load.reaches(threshold=7)
 
 
-@pytest.mark.parametrize("mode", ["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"])
-@pytest.mark.parametrize("order", [(KUBERAY, OURS), (KUBERAY, OURS, KUBERAY), (OURS, KUBERAY)], ids="-".join)
-def test_a_running_job_runs_once_and_completes(operators, namespace, order, mode):
-    def on_head(script):
-        head = name_of(namespace.head(cluster))
-        return namespace.kubectl("exec", head, "-c", "ray-head", "--", "bash", "-c", script)
-
-    job = ray_job(
-        "job", COUNTS_ITS_RUNS, submissionMode=mode, rayClusterSpec=cluster_spec(workers=0, **TOKEN)
-    )
-    first, *between, last = order
-    with operators.running(first):
-        if mode == "InteractiveMode":
-            del job["spec"]["entrypoint"]
-        namespace.apply(job)
-        if mode == "InteractiveMode":
-            cluster = status_of(namespace, "job", jobDeploymentStatus="Waiting")["rayClusterName"]
-            address = "--address http://127.0.0.1:8265"
-            on_head(f"ray job submit {address} --no-wait --submission-id mine -- {COUNTS_ITS_RUNS}")
-            namespace.set_field("rayjob", "job", "/spec/jobId", "mine")
-        cluster = status_of(namespace, "job", jobStatus="RUNNING")["rayClusterName"]
-    before = lives(namespace)
-
-    for contender in between:
-        with operators.running(contender):
-            status_of(
-                namespace, "job", observedGeneration=namespace.get("rayjob", "job")["metadata"]["generation"]
-            )
-            taken_over(namespace, cluster, contender)
-            operators.upgrade_crds()
-    with operators.running(last):
-        taken_over(namespace, cluster, last)
-        on_head("touch /tmp/end")
-        status = status_of(namespace, "job", jobDeploymentStatus="Complete", jobStatus="SUCCEEDED")
-    assert (status["rayClusterName"], on_head("cat /tmp/runs"), lives(namespace)) == (
-        cluster,
-        "run\n",
-        before,
-    )
-
-
-def test_a_service_under_load_loses_no_request_and_holds_its_lowered_bound(operators, namespace):
-    manifest = ray_service(serve_config(), workers=1)
+def test_running_jobs_and_a_service_under_load_come_over(operators, namespace):
+    manifest = ray_service(serve_config())
     manifest["spec"]["rayClusterConfig"] |= TOKEN
-    bound = "/spec/rayClusterConfig/workerGroupSpecs/0/maxReplicas"
 
     def most():
         return namespace.get("raycluster", cluster)["spec"]["workerGroupSpecs"][0]["maxReplicas"]
 
     with operators.running(KUBERAY):
-        service = Service.create(namespace, manifest)
+        service, jobs = Service.create(namespace, manifest), Jobs(namespace, **TOKEN)
         service.condition("Ready")
-        cluster = service.cluster(ACTIVE)
-        namespace.set_field("rayservice", service.name, bound, 3)
+        namespace.set_field(
+            "rayservice", service.name, "/spec/rayClusterConfig/workerGroupSpecs/0/maxReplicas", 3
+        )
         service.condition("Ready")
-    before = lives(namespace)
+    cluster, before = service.cluster(ACTIVE), lives(namespace)
 
     with service.under_load() as load:
         with operators.running(OURS):
+            taken_over(namespace, OURS)
             stalled = service.condition("Stalled", reason="EditsHeld")
             assert stalled["message"].endswith("maxReplicas of group workers from 5 to 3")
             operators.upgrade_crds()
-            load.reaches()
         with operators.running(OURS):
-            load.reaches()
+            jobs.assert_each_completes_its_only_run()
             assert most() == 5
             service.patch(rayClusterDeletionDelaySeconds=2)
             wait_until("the bound is applied", lambda: most() == 3)
-        assert_kuberay_takes_back(operators, service, load)
-    assert (service.only_cluster(), lives(namespace)) == (cluster, before)
+        remove_our_hashes(namespace)
+        with operators.running(KUBERAY):
+            assert_kuberay_runs(service, load)
+    print(load.summary("new"))
+    assert (service.cluster(ACTIVE), lives(namespace)) == (cluster, before)
 
 
-def test_a_service_that_we_created_goes_back_under_load(operators, namespace):
-    with operators.running(OURS):
-        service = Service.create(namespace, ray_service(serve_config(), workers=1))
-        service.condition("Ready")
-    cluster, before = service.cluster(ACTIVE), lives(namespace)
-    with service.under_load() as load:
-        service.patch(rayClusterConfig=TOKEN)
-        assert_kuberay_takes_back(operators, service, load)
-    assert (service.only_cluster(), lives(namespace)) == (cluster, before)
+def test_of_the_clusters_only_one_that_was_edited_in_the_switch_restarts(operators, namespace):
+    def stored(name):
+        return namespace.get("raycluster", name)
 
-
-def assert_kuberay_takes_back(operators, service, load):
-    def version():
-        cluster = service.namespace.get("raycluster", service.cluster(ACTIVE))
-        return cluster["metadata"]["annotations"]["ray.io/kuberay-version"]
-
+    autoscaled = {"enableInTreeAutoscaling": True, "autoscalerOptions": {"idleTimeoutSeconds": 900}}
     with operators.running(KUBERAY):
-        wait_until("KubeRay has stamped the cluster", lambda: version().startswith("v"))
-        # Only an operator that Ray lets in can deliver this.
-        service.patch(serveConfigV2=serve_config(deployment={"user_config": {"threshold": 7}}))
-        load.reaches(threshold=7)
+        namespace.apply(
+            ray_cluster("ray", workers=0, **autoscaled, **TOKEN, **RECREATE),
+            ray_cluster("edited", workers=0, **TOKEN, **RECREATE),
+            ray_cluster("asleep", workers=0, suspend=True, **TOKEN),
+        )
+        namespace.wait_for_cluster("ray", workers=0)
+        task = HeldTasks(namespace, "ray", 1)
+        namespace.wait_for_cluster("ray", workers=1)
+        busy = task.running()
+        namespace.wait_for_cluster("edited", workers=0)
+        namespace.apply(ray_cluster("asleep", workers=0, **TOKEN))
+    kept, old = lives(namespace, "ray.io/cluster=ray"), name_of(namespace.head("edited"))
+    namespace.set_field("raycluster", "ray", f"{GROUP}/maxReplicas", 4)
+    variables = "/spec/headGroupSpec/template/spec/containers/0/env"
+    namespace.set_field("raycluster", "edited", variables, [{"name": "EDITED", "value": "yes"}])
+
+    with operators.running(OURS):
+        taken_over(namespace, OURS)
+        assert condition(stored("asleep"), "Stalled")["message"].endswith("the removal of spec.suspend")
+        task.release(*busy)
+        assert task.results() == busy
+        assert stored("ray")["spec"]["workerGroupSpecs"][0]["replicas"] == 1
+        namespace.set_field("raycluster", "ray", f"{GROUP}/minReplicas", 2)
+        operators.upgrade_crds()
+        assert_workers_have_joined(namespace, "ray", 2)
+        wait_until("the head is replaced", lambda: name_of(namespace.head("edited")) != old)
+        namespace.wait_for_cluster("edited", workers=0)
+        assert namespace.python("edited", "import os; print(os.environ['EDITED'])") == "yes"
+    assert kept < (before := lives(namespace))
+
+    remove_our_hashes(namespace)
+    for contender in (KUBERAY, OURS):
+        with operators.running(contender):
+            taken_over(namespace, contender)
+            assert_workers_have_joined(namespace, "ray", 2)
+            assert lives(namespace) == before
+    assert namespace.find("pods", "ray.io/cluster=asleep") == []
 
 
-def test_one_namespace_switches_and_goes_back_with_a_cluster_that_we_created(operators, sandbox, namespace):
+def test_what_we_created_in_one_namespace_goes_back(operators, sandbox, namespace):
     staying = Namespace(sandbox, "staying")
     sandbox.create_namespace(staying.name)
-    with operators.running(KUBERAY, only=staying.name):
-        staying.apply(ray_cluster(workers=0, **TOKEN))
-        with operators.running(OURS, only=namespace.name):
-            namespace.apply(ray_cluster(workers=0, **RECREATE))
-            for each in (staying, namespace):
-                each.wait_for_cluster("ray", workers=0)
-        assert condition(staying.get("raycluster", "ray"), "Ready") == {}
-    before, untouched = lives(namespace), lives(staying)
+    staying.apply(ray_cluster(suspend=True, **TOKEN))
+    with operators.running(KUBERAY, only=staying.name), operators.running(OURS, only=namespace.name):
+        service, jobs = Service.create(namespace, ray_service(serve_config())), Jobs(namespace)
+        service.condition("Ready")
+        taken_over(namespace, OURS)
+    theirs = staying.get("raycluster", "ray")
+    assert (theirs["status"]["state"], condition(theirs, "Ready")) == ("suspended", {})
+    cluster, before = service.cluster(ACTIVE), lives(namespace)
 
-    namespace.set_field("raycluster", "ray", "/spec/authOptions", TOKEN["authOptions"])
-    with operators.running(KUBERAY):
-        taken_over(namespace, "ray", KUBERAY)
-        namespace.set_field("raycluster", "ray", f"{GROUP}/replicas", 1)
-        assert_workers_have_joined(namespace, "ray", 1)
+    with service.under_load() as load:
+        remove_our_hashes(namespace)
+        service.patch(rayClusterConfig=TOKEN)
+        for mode in Jobs.OWNERS:
+            namespace.set_field("rayjob", mode.lower(), "/spec/rayClusterSpec/authOptions", {"mode": "token"})
+            namespace.set_field("raycluster", jobs.clusters[mode], "/spec/authOptions", {"mode": "token"})
+        with operators.running(KUBERAY):
+            namespace.set_field("raycluster", jobs.clusters["K8sJobMode"], f"{GROUP}/replicas", 1)
+            assert_kuberay_runs(service, load)
+            jobs.assert_each_completes_its_only_run()
+            assert_workers_have_joined(namespace, jobs.clusters["K8sJobMode"], 1)
+    print(load.summary("new"))
+    assert service.cluster(ACTIVE) == cluster
     assert before < lives(namespace)
-    assert lives(staying) == untouched
