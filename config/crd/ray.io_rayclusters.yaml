@@ -9528,11 +9528,9 @@ spec:
             description: What the operator last saw.
             properties:
               availableWorkerReplicas:
-                description: Worker Pods that are running.
                 format: int32
                 type: integer
               conditions:
-                description: The cluster's health. `Ready` says whether it works now, and names the cause if not.
                 items:
                   properties:
                     lastTransitionTime:
@@ -9556,6 +9554,7 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -9564,93 +9563,75 @@ spec:
                 anyOf:
                 - type: integer
                 - type: string
-                description: CPU that the spec asks for.
                 pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                 x-kubernetes-int-or-string: true
               desiredGPU:
                 anyOf:
                 - type: integer
                 - type: string
-                description: GPUs that the spec asks for.
                 pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                 x-kubernetes-int-or-string: true
               desiredMemory:
                 anyOf:
                 - type: integer
                 - type: string
-                description: Memory that the spec asks for.
                 pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                 x-kubernetes-int-or-string: true
               desiredTPU:
                 anyOf:
                 - type: integer
                 - type: string
-                description: TPUs that the spec asks for.
                 pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                 x-kubernetes-int-or-string: true
               desiredWorkerReplicas:
-                description: Worker Pods that the groups ask for.
                 format: int32
                 type: integer
               endpoints:
                 additionalProperties:
                   type: string
-                description: 'The head Service''s ports by name: the node port, or else the target port.'
                 type: object
               head:
-                description: Where the head is.
                 properties:
                   podIP:
-                    description: Address of the head Pod.
                     type: string
                   podName:
-                    description: Name of the head Pod.
                     type: string
                   serviceIP:
-                    description: Address of the head Service, or of the Pod if it is headless.
                     type: string
                   serviceName:
-                    description: Name of the head Service.
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               lastUpdateTime:
-                description: When this status was written.
                 format: date-time
                 nullable: true
                 type: string
               maxWorkerReplicas:
-                description: The most worker Pods that the groups allow.
                 format: int32
                 type: integer
               minWorkerReplicas:
-                description: The fewest worker Pods that the groups allow.
                 format: int32
                 type: integer
               observedGeneration:
-                description: The `metadata.generation` that this status is about.
                 format: int64
                 type: integer
               outdatedPods:
-                description: Pods that run an old template.
                 format: int32
                 type: integer
               readyWorkerReplicas:
-                description: Worker Pods that are running and ready.
                 format: int32
                 type: integer
               reason:
-                description: Not set. Conditions carry the reasons.
                 type: string
               state:
-                description: '`ready` once all Pods have been ready, or `suspended`. Conditions say more.'
                 type: string
               stateTransitionTimes:
                 additionalProperties:
                   format: date-time
                   type: string
-                description: When each state was last entered.
                 type: object
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
     storage: false

@@ -13661,7 +13661,6 @@ spec:
             description: What the operator last saw.
             properties:
               conditions:
-                description: '`Complete`, `Failed` and `Suspended`, and `Stalled` while something needs a person.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -13685,62 +13684,48 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
               dashboardURL:
-                description: Host and port of that cluster's dashboard.
                 type: string
               disrupted:
-                description: Failed attempts that count against `disruptionBackoffLimit`.
                 format: int32
                 type: integer
               endTime:
-                description: When the job became Complete or Failed.
                 format: date-time
                 type: string
               failed:
                 default: 0
-                description: Failed attempts that count against `backoffLimit`.
                 format: int32
                 type: integer
               jobDeploymentStatus:
-                description: 'The state: `ValidationFailed`, `Initializing`, `Waiting`, `Running`, `Retrying`, `Suspending`, `Suspended`, `Complete`, `Failed`.'
                 type: string
               jobId:
-                description: Ray's submission id for this attempt.
                 type: string
               jobStatus:
-                description: 'The job''s status in Ray: `PENDING`, `RUNNING`, `SUCCEEDED`, `FAILED` or `STOPPED`.'
                 type: string
               jobStatusCheckFailureStartTime:
-                description: Since when Ray has not told the job's status.
                 format: date-time
                 type: string
               lastDisruptionTime:
-                description: When a Pod of this attempt was last evicted or preempted. Kept only with `disruptionBackoffLimit`.
                 format: date-time
                 type: string
               message:
-                description: What the job waits for, why it failed, or Ray's own message.
                 type: string
               observedGeneration:
-                description: The `metadata.generation` that this status is about.
                 format: int64
                 type: integer
               rayClusterName:
-                description: The RayCluster of this attempt.
                 type: string
               rayClusterStatus:
-                description: A copy of the cluster's status. Its added condition `RaySession` names the Ray session that this attempt is tied to.
                 properties:
                   availableWorkerReplicas:
-                    description: Worker Pods that are running.
                     format: int32
                     type: integer
                   conditions:
-                    description: The cluster's health. `Ready` says whether it works now, and names the cause if not.
                     items:
                       properties:
                         lastTransitionTime:
@@ -13764,6 +13749,7 @@ spec:
                       - status
                       - type
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     type: array
                     x-kubernetes-list-map-keys:
                     - type
@@ -13772,118 +13758,96 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: CPU that the spec asks for.
                     pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                     x-kubernetes-int-or-string: true
                   desiredGPU:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: GPUs that the spec asks for.
                     pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                     x-kubernetes-int-or-string: true
                   desiredMemory:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Memory that the spec asks for.
                     pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                     x-kubernetes-int-or-string: true
                   desiredTPU:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: TPUs that the spec asks for.
                     pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                     x-kubernetes-int-or-string: true
                   desiredWorkerReplicas:
-                    description: Worker Pods that the groups ask for.
                     format: int32
                     type: integer
                   endpoints:
                     additionalProperties:
                       type: string
-                    description: 'The head Service''s ports by name: the node port, or else the target port.'
                     type: object
                   head:
-                    description: Where the head is.
                     properties:
                       podIP:
-                        description: Address of the head Pod.
                         type: string
                       podName:
-                        description: Name of the head Pod.
                         type: string
                       serviceIP:
-                        description: Address of the head Service, or of the Pod if it is headless.
                         type: string
                       serviceName:
-                        description: Name of the head Service.
                         type: string
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   lastUpdateTime:
-                    description: When this status was written.
                     format: date-time
                     nullable: true
                     type: string
                   maxWorkerReplicas:
-                    description: The most worker Pods that the groups allow.
                     format: int32
                     type: integer
                   minWorkerReplicas:
-                    description: The fewest worker Pods that the groups allow.
                     format: int32
                     type: integer
                   observedGeneration:
-                    description: The `metadata.generation` that this status is about.
                     format: int64
                     type: integer
                   outdatedPods:
-                    description: Pods that run an old template.
                     format: int32
                     type: integer
                   readyWorkerReplicas:
-                    description: Worker Pods that are running and ready.
                     format: int32
                     type: integer
                   reason:
-                    description: Not set. Conditions carry the reasons.
                     type: string
                   state:
-                    description: '`ready` once all Pods have been ready, or `suspended`. Conditions say more.'
                     type: string
                   stateTransitionTimes:
                     additionalProperties:
                       format: date-time
                       type: string
-                    description: When each state was last entered.
                     type: object
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               rayJobInfo:
-                description: Ray's own times.
                 properties:
                   endTime:
-                    description: When Ray saw the job end.
                     format: date-time
                     type: string
                   startTime:
-                    description: When Ray accepted the job.
                     format: date-time
                     type: string
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               reason:
-                description: Why the job or its last attempt failed, in one word.
                 type: string
               startTime:
-                description: When this attempt began. Deadlines count from it.
                 format: date-time
                 type: string
               succeeded:
                 default: 0
-                description: 1 once the job has succeeded.
                 format: int32
                 type: integer
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
     storage: false

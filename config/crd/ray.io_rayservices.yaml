@@ -10107,48 +10107,38 @@ spec:
             description: What the operator last saw.
             properties:
               activeServiceStatus:
-                description: The cluster that serves.
                 properties:
                   applicationStatuses:
                     additionalProperties:
                       properties:
                         message:
-                          description: Ray's explanation.
                           type: string
                         serveDeploymentStatuses:
                           additionalProperties:
                             properties:
                               message:
-                                description: Ray's explanation.
                                 type: string
                               status:
-                                description: Ray's word for it, such as `UPDATING`, `HEALTHY` or `UNHEALTHY`.
                                 type: string
                             type: object
-                          description: The application's deployments, by name.
+                            x-kubernetes-preserve-unknown-fields: true
                           type: object
                         status:
-                          description: Ray's word for it, such as `RUNNING` or `DEPLOY_FAILED`.
                           type: string
                       type: object
-                    description: Its applications, by name.
+                      x-kubernetes-preserve-unknown-fields: true
                     type: object
                   lastTrafficMigratedTime:
-                    description: When that weight last changed.
                     format: date-time
                     type: string
                   rayClusterName:
-                    description: Name of the RayCluster.
                     type: string
                   rayClusterStatus:
-                    description: The RayCluster's status when this one was written.
                     properties:
                       availableWorkerReplicas:
-                        description: Worker Pods that are running.
                         format: int32
                         type: integer
                       conditions:
-                        description: The cluster's health. `Ready` says whether it works now, and names the cause if not.
                         items:
                           properties:
                             lastTransitionTime:
@@ -10172,6 +10162,7 @@ spec:
                           - status
                           - type
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         type: array
                         x-kubernetes-list-map-keys:
                         - type
@@ -10180,104 +10171,84 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: CPU that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredGPU:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: GPUs that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredMemory:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: Memory that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredTPU:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: TPUs that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredWorkerReplicas:
-                        description: Worker Pods that the groups ask for.
                         format: int32
                         type: integer
                       endpoints:
                         additionalProperties:
                           type: string
-                        description: 'The head Service''s ports by name: the node port, or else the target port.'
                         type: object
                       head:
-                        description: Where the head is.
                         properties:
                           podIP:
-                            description: Address of the head Pod.
                             type: string
                           podName:
-                            description: Name of the head Pod.
                             type: string
                           serviceIP:
-                            description: Address of the head Service, or of the Pod if it is headless.
                             type: string
                           serviceName:
-                            description: Name of the head Service.
                             type: string
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       lastUpdateTime:
-                        description: When this status was written.
                         format: date-time
                         nullable: true
                         type: string
                       maxWorkerReplicas:
-                        description: The most worker Pods that the groups allow.
                         format: int32
                         type: integer
                       minWorkerReplicas:
-                        description: The fewest worker Pods that the groups allow.
                         format: int32
                         type: integer
                       observedGeneration:
-                        description: The `metadata.generation` that this status is about.
                         format: int64
                         type: integer
                       outdatedPods:
-                        description: Pods that run an old template.
                         format: int32
                         type: integer
                       readyWorkerReplicas:
-                        description: Worker Pods that are running and ready.
                         format: int32
                         type: integer
                       reason:
-                        description: Not set. Conditions carry the reasons.
                         type: string
                       state:
-                        description: '`ready` once all Pods have been ready, or `suspended`. Conditions say more.'
                         type: string
                       stateTransitionTimes:
                         additionalProperties:
                           format: date-time
                           type: string
-                        description: When each state was last entered.
                         type: object
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   targetCapacity:
-                    description: 'With incremental upgrades: the percentage of their replicas that they run.'
                     format: int32
                     type: integer
                   trafficRoutedPercent:
-                    description: 'With incremental upgrades: the cluster''s weight in the HTTPRoute.'
                     format: int32
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               conditions:
-                description: '`Ready` says whether requests have somewhere to go. `Degraded` and `Stalled` appear when something is wrong.'
                 items:
                   properties:
                     lastTransitionTime:
@@ -10301,65 +10272,53 @@ spec:
                   - status
                   - type
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
               lastUpdateTime:
-                description: When this status was written.
                 format: date-time
                 type: string
               numServeEndpoints:
-                description: Ready Pods that take requests.
                 format: int32
                 type: integer
               observedGeneration:
-                description: The `metadata.generation` that this status is about.
                 format: int64
                 type: integer
               pendingServiceStatus:
-                description: The cluster that is being prepared to take over.
                 properties:
                   applicationStatuses:
                     additionalProperties:
                       properties:
                         message:
-                          description: Ray's explanation.
                           type: string
                         serveDeploymentStatuses:
                           additionalProperties:
                             properties:
                               message:
-                                description: Ray's explanation.
                                 type: string
                               status:
-                                description: Ray's word for it, such as `UPDATING`, `HEALTHY` or `UNHEALTHY`.
                                 type: string
                             type: object
-                          description: The application's deployments, by name.
+                            x-kubernetes-preserve-unknown-fields: true
                           type: object
                         status:
-                          description: Ray's word for it, such as `RUNNING` or `DEPLOY_FAILED`.
                           type: string
                       type: object
-                    description: Its applications, by name.
+                      x-kubernetes-preserve-unknown-fields: true
                     type: object
                   lastTrafficMigratedTime:
-                    description: When that weight last changed.
                     format: date-time
                     type: string
                   rayClusterName:
-                    description: Name of the RayCluster.
                     type: string
                   rayClusterStatus:
-                    description: The RayCluster's status when this one was written.
                     properties:
                       availableWorkerReplicas:
-                        description: Worker Pods that are running.
                         format: int32
                         type: integer
                       conditions:
-                        description: The cluster's health. `Ready` says whether it works now, and names the cause if not.
                         items:
                           properties:
                             lastTransitionTime:
@@ -10383,6 +10342,7 @@ spec:
                           - status
                           - type
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         type: array
                         x-kubernetes-list-map-keys:
                         - type
@@ -10391,106 +10351,87 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: CPU that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredGPU:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: GPUs that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredMemory:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: Memory that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredTPU:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: TPUs that the spec asks for.
                         pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+))?$
                         x-kubernetes-int-or-string: true
                       desiredWorkerReplicas:
-                        description: Worker Pods that the groups ask for.
                         format: int32
                         type: integer
                       endpoints:
                         additionalProperties:
                           type: string
-                        description: 'The head Service''s ports by name: the node port, or else the target port.'
                         type: object
                       head:
-                        description: Where the head is.
                         properties:
                           podIP:
-                            description: Address of the head Pod.
                             type: string
                           podName:
-                            description: Name of the head Pod.
                             type: string
                           serviceIP:
-                            description: Address of the head Service, or of the Pod if it is headless.
                             type: string
                           serviceName:
-                            description: Name of the head Service.
                             type: string
                         type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       lastUpdateTime:
-                        description: When this status was written.
                         format: date-time
                         nullable: true
                         type: string
                       maxWorkerReplicas:
-                        description: The most worker Pods that the groups allow.
                         format: int32
                         type: integer
                       minWorkerReplicas:
-                        description: The fewest worker Pods that the groups allow.
                         format: int32
                         type: integer
                       observedGeneration:
-                        description: The `metadata.generation` that this status is about.
                         format: int64
                         type: integer
                       outdatedPods:
-                        description: Pods that run an old template.
                         format: int32
                         type: integer
                       readyWorkerReplicas:
-                        description: Worker Pods that are running and ready.
                         format: int32
                         type: integer
                       reason:
-                        description: Not set. Conditions carry the reasons.
                         type: string
                       state:
-                        description: '`ready` once all Pods have been ready, or `suspended`. Conditions say more.'
                         type: string
                       stateTransitionTimes:
                         additionalProperties:
                           format: date-time
                           type: string
-                        description: When each state was last entered.
                         type: object
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   targetCapacity:
-                    description: 'With incremental upgrades: the percentage of their replicas that they run.'
                     format: int32
                     type: integer
                   trafficRoutedPercent:
-                    description: 'With incremental upgrades: the cluster''s weight in the HTTPRoute.'
                     format: int32
                     type: integer
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
               serviceStatus:
-                description: '`Running` while `Ready` is true.'
                 type: string
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         type: object
     served: true
     storage: false
