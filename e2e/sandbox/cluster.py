@@ -59,7 +59,7 @@ class Cluster:
         # kubectl fails at once on a CRD that has no conditions yet.
         for _ in range(50):
             with suppress(CommandError):
-                self.kubectl(*wait, "--timeout=2s")
+                self.kubectl(*wait)
                 return
         self.kubectl(*wait)
 

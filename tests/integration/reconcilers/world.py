@@ -45,9 +45,8 @@ def condition(manifest, type_):
     return next((c for c in manifest.get("status", {}).get("conditions", ()) if c["type"] == type_), {})
 
 
-@contextmanager
-def install_kind(control_plane, resource):
-    """Serves another system's kind, with any content."""
+def definition_of(resource):
+    """The CRD of another system's kind, with any content."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {
         "name": resource.api_version.rpartition("/")[2],
@@ -55,7 +54,7 @@ def install_kind(control_plane, resource):
         "storage": True,
         "schema": schema,
     }
-    crd = {
+    return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         # Groups under k8s.io need this.
@@ -67,7 +66,11 @@ def install_kind(control_plane, resource):
             "versions": [{**version, "subresources": {"status": {}}}],
         },
     }
-    control_plane.kubectl("create", "-f", "-", input=json.dumps(crd))
+
+
+@contextmanager
+def install_kind(control_plane, resource):
+    control_plane.kubectl("create", "-f", "-", input=json.dumps(definition_of(resource)))
     try:
         control_plane.wait_for_crds()
         yield
