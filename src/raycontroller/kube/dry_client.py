@@ -18,7 +18,14 @@ from raycontroller.kube.objects import Key, Manifest, format_time, key_of
 from raycontroller.kube.rehearsal import REHEARSAL, Rehearsal, Write
 from raycontroller.kube.resources import Resource
 
-_BOOKKEEPING = ("status.", "metadata.finalizers", "metadata.annotations.ray.io/")
+_BOOKKEEPING = (
+    "status.",
+    "metadata.finalizers",
+    "metadata.annotations.ray.io/",
+    # Every head Service of KubeRay's loses these, and selects the same Pod without them.
+    "spec.selector.app.kubernetes.io/",
+    "spec.selector.ray.io/identifier",
+)
 
 
 class DryClient(Client):

@@ -108,6 +108,12 @@ async def test_an_update_is_reported_once_with_its_fields_and_without_their_valu
     assert "-secret" not in str(lines)
 
 
+@pytest.mark.parametrize(("label", "level"), [("ray.io/identifier", "info"), ("ray.io/cluster", "warning")])
+async def test_a_selector_is_worth_a_warning_if_it_would_select_other_pods(secrets, lines, label, level):
+    await thrice(lambda: secrets.patch(secrets.get(KEY), {"spec": {"selector": {label: "other"}}}))
+    assert [line.method_name for line in lines] == [level]
+
+
 async def test_a_deletion_behind_a_stored_step_is_reported_and_the_cache_keeps_the_truth(secrets, lines):
     real, changes = secrets.get(KEY), []
     secrets.store.subscribe(changes.append)
