@@ -103,6 +103,8 @@ def inside() -> None:
     furnish()
     run("ip", "route", "add", "local", str(POD_NETWORK), "dev", "lo")
     start_fork_server()
+    # The API server sets the pace, and would spend much of its time collecting garbage.
+    os.environ.setdefault("GOGC", "400")
     results = Results(options.results)
     try:
         uvloop.run(_carry_out(options, results))

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from pydantic import TypeAdapter
+
 from e2e.faults import rules
 from e2e.faults.faults import RESTART
 from e2e.faults.lifecycles import LIFECYCLES
@@ -20,6 +22,7 @@ from raycontroller.runtime.tasks import together
 EDITS = "edits"
 """Starts the name of a random sequence, as in `edits/roll/7`."""
 
+_RECORDS = TypeAdapter(dict[str, Record])
 _ROUNDS = 3
 """How many status writes a step takes depends on timing, so a run may not come to the last of them."""
 _MOST_FAILURES = 50
@@ -48,6 +51,10 @@ class Campaign:
 
     async def record(self, name: str) -> None:
         """Twice, since only what two runs agree on can be expected of a third."""
+        title = f"recording/{name}"
+        if self._results.has(title):
+            self._recordings[name] = _RECORDS.validate_python(self._results.findings[title])
+            return
         runs = [Run(self._stage, LIFECYCLES[name]) for _ in range(2)]
         violations = await asyncio.gather(*map(self._play, runs))
         problems = [run.diagnosis(each) for run, each in zip(runs, violations, strict=True) if each]
@@ -57,11 +64,11 @@ class Campaign:
             for step, record in first.items()
             if record.state != second[step].state
         ]
-        self._results.add(
-            f"recording/{name}", "no fault", FAILED if problems else HELD, "".join(problems[:1])
-        )
-        if not problems:
-            self._recordings[name] = {step: _shared(first[step], second[step]) for step in first}
+        if problems:
+            self._results.add(title, "no fault", FAILED, problems[0])
+            return
+        records = self._recordings[name] = {step: _shared(first[step], second[step]) for step in first}
+        self._results.add(title, "no fault", HELD, finding=_RECORDS.dump_python(records, mode="json"))
 
     async def try_points(self, points: Iterable[Point]) -> None:
         points = [point for point in points if point.lifecycle in self._recordings]
@@ -91,6 +98,8 @@ class Campaign:
 
     async def prove(self, name: str) -> None:
         """It holds if, without that safeguard, the very rule that it guards is broken."""
+        if self._results.has(f"without {name}"):
+            return
         safeguard = SAFEGUARDS[name]
         whole = LIFECYCLES[safeguard.lifecycle]
         end = [step.name for step in whole.body].index(safeguard.step) + 1

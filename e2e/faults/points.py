@@ -17,7 +17,7 @@ class Record(NamedTuple):
     """Of one step."""
 
     state: State
-    writes: Sequence[str]
+    writes: list[str]
     changed: set[str]
     """The kinds whose watches were open at its start, and brought news."""
 

@@ -14,9 +14,12 @@ class Results:
         self._file = file
         self._sorts: dict[str, str] = {}
         self._verdicts: dict[str, str] = {}
+        self.findings: dict[str, object] = {}
+        """What was learned along with a verdict in the file, so that it need not be learned again."""
         lines = file.read_text().splitlines() if file and file.exists() else []
         for entry in map(json.loads, lines):
             self._sorts[entry["name"]], self._verdicts[entry["name"]] = entry["sort"], entry["verdict"]
+            self.findings[entry["name"]] = entry["finding"]
         # Only what held is not tried again, so only that still counts.
         self._verdicts = {name: verdict for name, verdict in self._verdicts.items() if verdict == HELD}
 
@@ -26,10 +29,16 @@ class Results:
     def count(self, verdict: str) -> int:
         return sum(each == verdict for each in self._verdicts.values())
 
-    def add(self, name: str, sort: str, verdict: str, diagnosis: str = "") -> None:
+    def add(self, name: str, sort: str, verdict: str, diagnosis: str = "", finding: object = None) -> None:
         self._sorts[name], self._verdicts[name] = sort, verdict
         if self._file:
-            entry = {"name": name, "sort": sort, "verdict": verdict, "diagnosis": diagnosis}
+            entry = {
+                "name": name,
+                "sort": sort,
+                "verdict": verdict,
+                "diagnosis": diagnosis,
+                "finding": finding,
+            }
             with self._file.open("a") as file:
                 print(json.dumps(entry), file=file)
         if verdict == FAILED:
