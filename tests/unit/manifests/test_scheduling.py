@@ -237,3 +237,8 @@ def test_workload_aware_scheduling_gets_a_workload_and_a_group_made_from_it():
             **policy,
         },
     ]
+
+
+def test_a_jobs_cluster_names_its_volcano_group():
+    _, built = job_parts(VOLCANO)
+    assert built.meta.annotations["scheduling.k8s.io/group-name"] == "ray-job-pg"

@@ -54,7 +54,7 @@ class Scheduler(ABC):
         return Marks()
 
     def cluster_annotations(self, gang: Gang) -> Mapping[str, str]:
-        """What a RayJob's cluster must be told of the submitter."""
+        """What a RayJob's cluster carries for the scheduler."""
         return {}
 
     def objects(self, gang: Gang) -> Mapping[Resource, Manifest]:

@@ -34,6 +34,9 @@ class Volcano(Scheduler):
         # Volcano makes a PodGroup for a Pod that names none, in the queue of this annotation.
         return Marks(_SPEC, annotations=copied_labels(job, {_QUEUE: "scheduling.volcano.sh/queue-name"}))
 
+    def cluster_annotations(self, gang: Gang) -> Mapping[str, str]:
+        return _member(gang.owner, gang.owner.name, "").annotations
+
     def objects(self, gang: Gang) -> Mapping[Resource, Manifest]:
         owner = gang.owner
         # Volcano's plugins take their options from annotations.
