@@ -4,6 +4,7 @@ series grow. It needs root, for network and mount namespaces that have no way ou
 
 import argparse
 import asyncio
+import math
 import os
 import subprocess
 import sys
@@ -27,6 +28,8 @@ from e2e.sandbox.processes import SandboxError, tail
 from raycontroller.runtime.background import running
 
 _METRICS = "127.0.0.1:8080"
+_ROUND_SECONDS = 24
+"""Rounds that take longer hold the next ones back, or they would pile up on a busy machine."""
 
 
 def main() -> None:
@@ -73,14 +76,18 @@ async def _endure(plane: ControlPlane, minutes: float, pause: float) -> list[Rea
     async with Stage.set_up(plane, command, Shape(namespaces=3)) as stage:
         heads = Heads(stage, plane.directory / "hosts")
         stage.nodes.start_head, churn = heads.start, Churn(stage, heads)
-        stage.start(f"--metrics-addr={_METRICS}")
+        # On a busy machine it could lose its Lease, and so end the run.
+        stage.start(f"--metrics-addr={_METRICS}", "--enable-leader-election=false")
         print("| Minute | Resources | MiB | Tasks | Open files | Series |\n|---|---|---|---|---|---|")
-        began = time.monotonic()
+        began, room = time.monotonic(), asyncio.Semaphore(math.ceil(_ROUND_SECONDS / pause))
         async with running(heads.run()):
             for lap in range(1, LAPS + 1):
                 async with asyncio.TaskGroup() as tasks:
                     while True:
-                        tasks.create_task(churn.round(next(rounds)))
+                        await room.acquire()
+                        tasks.create_task(churn.round(next(rounds))).add_done_callback(
+                            lambda _: room.release()
+                        )
                         await asyncio.sleep(pause)
                         if time.monotonic() >= began + lap / LAPS * minutes * 60:
                             break
