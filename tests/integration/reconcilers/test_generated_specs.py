@@ -75,9 +75,9 @@ async def test_a_wrong_type_that_v1alpha1_lets_into_a_running_spec_gives_a_condi
     cases = [
         (ray_cluster("a"), {"suspend": ["a"]}, "spec.suspend"),
         (ray_cluster("b"), {"workerGroupSpecs": 5}, "spec.workerGroupSpecs"),
-        (ray_job("c"), {"rayClusterSpec": "a"}, "spec.rayClusterSpec"),
+        (ray_job("c"), {"rayClusterSpec": {"headGroupSpec": "a"}}, "rayClusterSpec.headGroupSpec"),
         (ray_job("d"), {"rayClusterSpec": annotated}, "metadata.annotations"),
-        (ray_service("e"), {"rayClusterConfig": [1]}, "spec.rayClusterConfig"),
+        (ray_service("e"), {"rayClusterConfig": {"headGroupSpec": [1]}}, "Config.headGroupSpec"),
         (ray_service("f"), {"rayClusterConfig": annotated}, "metadata.annotations"),
         (ray_service("g"), {"upgradeStrategy": "None"}, "spec.upgradeStrategy"),
     ]

@@ -274,4 +274,7 @@ def test_a_small_body_cannot_ask_for_a_huge_object():
         CLUSTERS, bodies.cluster(spec=many, envs={"values": {"A": "x" * 50_000}})
     )
     aliased = {"deploymentName": "A", "userConfig": f"a: &a {'x' * 1000}\nb: [{'*a, ' * 500}]"}
-    assert "larger than 1 MiB" in refusal(SERVICES, graph(*[aliased] * 10))
+    assert "1 MiB, counting all that aliases repeat" in refusal(SERVICES, graph(*[aliased] * 10))
+    # Each of these takes six bytes in JSON.
+    escaped = aliased | {"userConfig": aliased["userConfig"].replace("x" * 1000, '"' + r"\a" * 1000 + '"')}
+    assert "larger than 1 MiB" in refusal(SERVICES, graph(escaped))

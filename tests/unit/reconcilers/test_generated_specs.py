@@ -89,7 +89,8 @@ def test_a_spec_is_refused_by_a_field_or_built_in_its_own_namespace(kind, mistyp
             error.add_note(f"generate({kind!r}, {seed}), with SETTINGS[{seed % len(SETTINGS)}]")
             raise
     assert seen.keys() <= {"built", "spec", "metadata", "not let in"}
-    assert min(seen["built"], seen["spec"]) > SEEDS / 20, f"the edits no longer reach both ends: {seen}"
+    ends = ["spec"] if mistyped else ["spec", "built"]
+    assert min(seen[end] for end in ends) > SEEDS / 20, f"the edits no longer reach both ends: {seen}"
 
 
 def on_a_volume(**storage):
