@@ -10,6 +10,7 @@ from aiohttp import web
 from e2e.sandbox.processes import Server
 from raycontroller.api.resources import RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES
 from raycontroller.runtime.background import running
+from raycontroller.runtime.tasks import together
 from tests.fake_ray.dashboard import answer, endless
 from tests.integration.reconcilers.rayservice.conftest import ACTIVE, head
 from tests.integration.reconcilers.rayservice.fleet import Fleet
@@ -87,8 +88,11 @@ def process(operator_kubeconfig, namespace, tmp_path):
     flags = (f"--watch-namespace={namespace}", "--enable-leader-election=false")
     capped = ("prlimit", f"--data={MEMORY_CAP}", *command(operator_kubeconfig, *flags))
     server = Server(*capped, log=tmp_path / "operator.log")
-    yield server
-    server.stop()
+    try:
+        server.wait_until(lambda: "Starting workers" in server.log.read_text())
+        yield server
+    finally:
+        server.stop()
 
 
 async def run_job(world, fleet, name):
@@ -133,10 +137,10 @@ async def test_each_bad_input_gives_a_condition_and_a_neighbour_is_served_meanwh
         await says(resource, name, "Stalled", f"{field}: line ", "all that aliases repeat")
 
     async with running(fleet.run()):
-        await asyncio.gather(
-            *(case(name, *reply) for name, reply in REPLIES.items() for case in (bad_job, bad_service)),
-            *(bomb(f"bomb-{index}", *each) for index, each in enumerate(BOMBS)),
-        )
+        cases = [case(name, *reply) for name, reply in REPLIES.items() for case in (bad_job, bad_service)]
+        cases += (bomb(f"bomb-{index}", *each) for index, each in enumerate(BOMBS))
+        # Each stays bad to the end. All starting at once could outlast a wait on a slow machine.
+        await together(cases, at_once=6)
 
         (dashboard, job_id), _ = await asyncio.gather(
             run_job(world, fleet, "neighbour"), run_service(world, fleet, "next-door")
