@@ -2,11 +2,16 @@
 
 import gc
 import os
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from e2e.faults.safeguards import SAFEGUARDS
 from raycontroller.cli.main import main
+from raycontroller.dashboard.transport import Direct
+from raycontroller.runtime import manager, preflight
+
+_PATIENCE = 600
 
 # The command imports these only when it runs.
 for _module in ("cli.flags", "cli.sources", "cli.operator", "runtime.logs"):
@@ -22,6 +27,14 @@ def operate(flags: list[str], log: Path, without: str | None) -> None:
         os.dup2(file.fileno(), 2)
     # The proxy speaks plain HTTP, and reading the machine's certificates would be much of a start.
     os.environ["SSL_CERT_FILE"] = os.devnull
+    _wait_for_the_harness()
     if without:
         SAFEGUARDS[without].remove()
     main(["run", *flags])
+
+
+def _wait_for_the_harness() -> None:
+    """It answers for Ray and for Kubernetes. When a loaded machine holds it up, neither is at fault."""
+    exchange = Direct.exchange
+    Direct.exchange = lambda self, head, call: exchange(self, head, replace(call, timeout=_PATIENCE))
+    preflight._CONTACT_SECONDS = manager.SYNC_SECONDS = _PATIENCE

@@ -17,7 +17,7 @@ from e2e.faults.nodes import Nodes
 from e2e.faults.operators import Operators
 from e2e.faults.points import Point, Record
 from e2e.faults.rules import Violation
-from e2e.faults.stage import RAY_KINDS, Outage, Stage
+from e2e.faults.stage import BEAT, RAY_KINDS, Outage, Stage
 from e2e.faults.state import State, describe, difference, essence
 from e2e.faults.steps import Lifecycle, Scene, Step
 from e2e.faults.wire import Wire
@@ -64,6 +64,7 @@ class Run:
         self.operators = Operators(stage.as_operator, self.wire, log, elects=elects, without=without)
         self._nodes = Nodes(self.world, self.wire, stage.mirror)
         self._stage, self._lifecycle, self._expected = stage, lifecycle, expected
+        self._ticked_at = stage.beats, 0
         self._scene = Scene(self.world, self.history, self.wire, self._nodes, Cron(self.world), self._tick)
 
     async def play(self) -> Violation | None:
@@ -144,10 +145,13 @@ class Run:
                     return None
 
     async def _tick(self) -> None:
-        before = self._stage.clock
-        await asyncio.sleep(_TICK)
-        if not self.operators.is_busy:
-            self.history.age += self._stage.clock - before
+        """Waits for the next beat or change. All runs share one thread, and have no time for idle rounds."""
+        before = self._ticked_at
+        while self._ticked_at == before:
+            await asyncio.sleep(_TICK)
+            self._ticked_at = self._stage.beats, len(self.history.events)
+        if self._stage.beats != before[0] and not self.operators.is_busy:
+            self.history.age += BEAT
         self.wire.tend()
         await self.operators.tend()
         if not self._stage.is_down:

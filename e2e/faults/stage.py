@@ -20,9 +20,10 @@ from raycontroller.kube.errors import AlreadyExists, KubeError
 from raycontroller.kube.objects import Key, resource_version
 from raycontroller.kube.resources import Resource
 from raycontroller.runtime.background import running
-from tests.integration.reconcilers.world import World, install_kind
+from tests.integration.reconcilers.world import World, add_kind
 
 RAY_KINDS = (RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES)
+BEAT = 0.1
 
 _CHILDREN = (
     resources.INGRESSES,
@@ -37,7 +38,6 @@ _CHILDREN = (
 )
 # The others would only take time, or evict the Pods of a node that never reports.
 _CONTROLLERS = ("endpointslice", "garbage-collector", "job", "serviceaccount")
-_BEAT = 0.1
 
 
 class Stage:
@@ -50,8 +50,8 @@ class Stage:
         """It has the roles that we ship."""
         self.mirror = Mirror(self.admin, [*RAY_KINDS, *_CHILDREN, *more_kinds])
         self.is_down = False
-        self.clock = 0.0
-        """Seconds that pass only as fast as writes go through the API server and come back in a watch."""
+        self.beats = 0
+        """Each lasts BEAT seconds, and then until a write has come back in a watch."""
         self._serials = count(1)
 
     @classmethod
@@ -79,10 +79,10 @@ class Stage:
 
     async def _keep_time(self) -> None:
         for beat in count():
-            await asyncio.sleep(_BEAT)
+            await asyncio.sleep(BEAT)
             with suppress(KubeError):
                 await self._echo(str(beat))
-                self.clock += _BEAT
+                self.beats += 1
 
     async def _echo(self, text: str) -> None:
         patch = {"metadata": {"annotations": {"echo": text}}}
@@ -114,7 +114,7 @@ def _start_control_plane(stack: ExitStack, more_kinds: Iterable[Resource]) -> Co
     flags = ["--enable-priority-and-fairness=false"]
     plane = stack.enter_context(ControlPlane(apiserver_flags=flags, crds=CHECKOUT / "config" / "default"))
     for kind in more_kinds:
-        stack.enter_context(install_kind(plane, kind))
+        add_kind(plane, kind)
     # Each run has its Lease in its own namespace.
     plane.kubectl("create", "clusterrole", "leases", "--verb=get,create,update", "--resource=leases")
     account = f"--serviceaccount={OPERATOR_NAMESPACE}:{OPERATOR_NAME}"
