@@ -242,3 +242,8 @@ def test_workload_aware_scheduling_gets_a_workload_and_a_group_made_from_it():
 def test_a_jobs_cluster_names_its_volcano_group():
     _, built = job_parts(VOLCANO)
     assert built.meta.annotations["scheduling.k8s.io/group-name"] == "ray-job-pg"
+
+
+def test_a_jobs_cluster_names_its_yunikorn_queue():
+    _, built = job_parts(YUNIKORN, labels={"yunikorn.apache.org/queue": "root.test"})
+    assert built.meta.labels["queue"] == "root.test"

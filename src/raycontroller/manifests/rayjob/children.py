@@ -28,18 +28,20 @@ def dashboard_url(cluster: Cluster) -> str:
 def job_cluster(attempt: Attempt, written: Manifest, settings: Settings) -> Manifest:
     """`written` is `rayClusterSpec` as it is stored."""
     mode, annotations = attempt.spec.submission_mode, {}
+    more_labels: dict[str, str] = {labels.SUBMISSION_MODE: mode}
     if mode == "SidecarMode":
         written = deepcopy(written)
         _add_sidecar(attempt, written["headGroupSpec"]["template"]["spec"], settings)
         annotations = {labels.DISABLE_HEAD_RESTART: "true", labels.SUBMITTER_TICKET: ticket(attempt)}
     elif mode == "K8sJobMode" and (scheduler := chosen_scheduler(settings)):
         annotations = dict(scheduler.cluster_annotations(job_gang(attempt, settings)))
+        more_labels |= scheduler.cluster_labels(attempt.meta)
     return owned_cluster(
         RAY_JOBS,
         attempt.meta,
         attempt.cluster_name,
         written,
-        more_labels={labels.SUBMISSION_MODE: mode},
+        more_labels=more_labels,
         more_annotations=annotations,
         own_annotations=[labels.SUBMITTER_TICKET],
     )

@@ -53,6 +53,10 @@ class Scheduler(ABC):
         """`cluster` is None for a job on someone else's."""
         return Marks()
 
+    def cluster_labels(self, job: Meta) -> Mapping[str, str]:
+        """Those of a RayJob's cluster, besides the job's own."""
+        return {}
+
     def cluster_annotations(self, gang: Gang) -> Mapping[str, str]:
         """What a RayJob's cluster carries for the scheduler."""
         return {}

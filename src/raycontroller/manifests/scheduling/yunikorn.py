@@ -32,6 +32,9 @@ class YuniKorn(Scheduler):
     def submitter_marks(self, job: Meta, cluster: Cluster | None) -> Marks:
         return self.marks(cluster, SUBMITTER_GROUP) if cluster else Marks(_SPEC, copied_labels(job, _LABELS))
 
+    def cluster_labels(self, job: Meta) -> Mapping[str, str]:
+        return copied_labels(job, _LABELS)
+
     def cluster_annotations(self, gang: Gang) -> Mapping[str, str]:
         if not wants_gang(gang.owner):
             return {}
