@@ -8,6 +8,7 @@ from aiohttp import web
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.resources import PODS, SERVICES
 from tests.fake_ray.dashboard import answer, only
+from tests.integration.apiserver.conftest import ENDPOINTS
 from tests.integration.apiserver.rig import POD_IP, SUBMITTER, rule
 
 JOBS = "jobsubmissions/demo"
@@ -95,6 +96,22 @@ async def test_ray_that_asks_kubernetes_gets_the_secrets_token_and_never_the_cal
     await admin.patch(RAY_CLUSTERS, "demo", status={"head": {"podName": "new"}})
     assert (await submitter("GET", JOBS)).ok() == {"submissions": []}
     assert not any(submitter.token in str(headers) for _, _, headers in ray.requests)
+
+
+async def test_a_service_that_the_spec_names_is_used_only_if_it_is_the_clusters(api, admin, ray):
+    head = {"headService": {"metadata": {"name": "front"}}}
+    await admin.patch(RAY_CLUSTERS, "demo", spec={"headGroupSpec": head})
+    selector = {"ray.io/cluster": "demo", "ray.io/node-type": "head"}
+    await admin.create(
+        SERVICES, "front", spec={"ports": [{"name": "dashboard", "port": 8265}], "selector": selector}
+    )
+    await admin.create(ENDPOINTS, "front", subsets=(await admin.find(ENDPOINTS, "demo-head-svc"))["subsets"])
+    caller = api.using(await admin.token(rules=[*RIGHTS.values(), rule("", "services", "get")]))
+    assert ((await caller("GET", JOBS)).status, ray.requests) == (403, [])
+
+    owners = (await admin.find(PODS, "head"))["metadata"]["ownerReferences"]
+    await admin.patch(SERVICES, "front", metadata={"ownerReferences": owners})
+    assert (await caller("GET", JOBS)).ok() == {"submissions": []}
 
 
 async def test_open_ray_takes_no_right_to_secrets(api, admin, ray):

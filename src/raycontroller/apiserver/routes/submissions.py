@@ -46,6 +46,10 @@ from raycontroller.settings import Settings
 
 _JOBS = "/api/jobs/"
 _CAUSE = re.compile(r"^(?:Value|Type)Error: (.*)", re.MULTILINE)
+_NO_PROXY = (
+    "reaching Ray takes the right to use pods/proxy or services/proxy; "
+    "the latter also takes the right to get a Service that headService names"
+)
 _READING: Any = {
     "timeout": WRITE_TIMEOUT,
     "max_bytes": MAX_RAY_ANSWER_BYTES,
@@ -184,7 +188,7 @@ def _failure(call: Call, error: DashboardError) -> Failure:
             causes = _CAUSE.findall(error.text) or [error.text]
             return Failure(Code.INVALID, f"Ray refuses the request: {causes[-1][:1000]}")
     if isinstance(error.__cause__, ApiError) and error.__cause__.code == 403:
-        return Failure(Code.FORBIDDEN, "reaching Ray takes the right to use pods/proxy or services/proxy")
+        return Failure(Code.FORBIDDEN, _NO_PROXY)
     return Failure(Code.UNAVAILABLE, str(error))
 
 
