@@ -7,6 +7,7 @@ import argparse
 import json
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import get_args
 
@@ -50,13 +51,14 @@ def _run(folder: Path, peer: Path, scheduler: str | None, save: Path | None) -> 
     if not any(case.resources for case in cases):
         faults = (fault for case in cases for fault in case.faults)
         raise SandboxError("\n".join([*faults, f"{folder} has no Ray resource to compare."]))
-    runs, flags = {}, [f"--batch-scheduler={scheduler}"] if scheduler else []
-    for side, contender in (("theirs", contenders.TUNED), ("ours", contenders.OURS)):
-        progress(f"Giving {len(cases)} files to {contender}")
-        runs[side] = run_apart([*contenders.command(contender, peer), *flags], cases)
+    flags = [f"--batch-scheduler={scheduler}"] if scheduler else []
+    commands = ([*contenders.command(each, peer), *flags] for each in (contenders.TUNED, contenders.OURS))
+    progress(f"Giving {len(cases)} files to both operators")
+    with ThreadPoolExecutor() as pool:
+        theirs, ours = pool.map(run_apart, commands, (cases, cases))
     if save:
-        save.write_text(json.dumps(runs))
-    return Report(runs["theirs"], runs["ours"])
+        save.write_text(json.dumps({"theirs": theirs, "ours": ours}))
+    return Report(theirs, ours)
 
 
 def _load(file: Path) -> Report:

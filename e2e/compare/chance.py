@@ -10,12 +10,17 @@ from raycontroller.kube.objects import Manifest
 
 _ALLOCATED = ("clusterIP", "clusterIPs", "healthCheckNodePort", "nodePort")
 _SERVER_METADATA = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "uid")
+# Times, addresses, wording, and the copy of a status that is compared at its source.
+_PASSING_STATUS = (
+    *("jobStatusCheckFailureStartTime", "lastScheduleTime", "lastUpdateTime", "startTime"),
+    *("stateTransitionTimes", "podName", "serviceIP", "message", "rayClusterStatus"),
+)
 _SUFFIX = 5
 _POD_PREFIX = 50
 
 
 def without_chance(objects: Sequence[Manifest]) -> list[Manifest]:
-    """`objects` are all those of one namespace. They also lose their status."""
+    """`objects` are all those of one namespace. Only Ray's kinds keep a status."""
     objects = without_later_ticks(objects)
     written = json.dumps([each.get("spec") for each in objects if each["kind"] in RAY_KINDS])
     text = json.dumps([_settled(each, written) for each in objects])
@@ -53,6 +58,11 @@ def _settled(manifest: Manifest, written: str) -> Manifest:
     if metadata["name"][:-_SUFFIX] == metadata.get("generateName"):
         del metadata["name"]
     settled = {key: value for key, value in manifest.items() if key != "status"} | {"metadata": metadata}
+    if manifest["kind"] in RAY_KINDS:
+        settled["status"] = _lasting(manifest.get("status", {}))
+        # A rewrite in Go makes a generation of its own.
+        if settled["status"].get("observedGeneration") == manifest["metadata"]["generation"]:
+            settled["status"]["observedGeneration"] = "<the latest>"
     if manifest["kind"] == "Service":
         settled["spec"] = _without_allocations(manifest["spec"], written)
     if manifest["kind"] == "Secret":
@@ -60,6 +70,14 @@ def _settled(manifest: Manifest, written: str) -> Manifest:
             key: f"<{len(value)} characters>" for key, value in manifest.get("data", {}).items()
         }
     return settled
+
+
+def _lasting(status: Any, key: str = "") -> Any:
+    if key == "conditions":
+        return {each["type"]: f"{each['status']}: {each['reason']}" for each in status}
+    if isinstance(status, dict):
+        return {name: _lasting(item, name) for name, item in status.items() if name not in _PASSING_STATUS}
+    return status
 
 
 def _without_allocations(value: Any, written: str, key: str = "") -> Any:
@@ -90,6 +108,8 @@ def _replacements(objects: Sequence[Manifest]) -> Iterator[tuple[str, str]]:
         if address := each.get("status", {}).get("podIP"):
             role = each["metadata"]["labels"][labels.NODE_TYPE]
             yield f'"{address}"', f'"<address of a {role}>"'
+        for port in each["spec"].get("ports", ()) if each["kind"] == "Service" else ():
+            yield f'"{port.get("name")}": "{port.get("nodePort")}"', f'"{port.get("name")}": "<node port>"'
         if tick := each["metadata"].get("annotations", {}).get(labels.CRON_TICK):
             yield tick, "<tick>"
     yield from masks.items()

@@ -15,7 +15,7 @@ Objects: TypeAlias = Mapping[str, Manifest]
 """By `Kind/name`."""
 
 # The entries of these are told one by one, even if one side has none.
-_MAPS = ("annotations", "env", "labels", "ports", "volumeMounts", "volumes")
+_MAPS = ("annotations", "conditions", "env", "labels", "ports", "volumeMounts", "volumes")
 
 
 class Outcome(TypedDict):

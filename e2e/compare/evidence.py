@@ -1,26 +1,16 @@
 """Whether a difference is the very one that a row describes, going by the objects around it."""
 
-import json
 import re
 import shlex
-from contextlib import suppress
 
 from e2e.compare.chance import owner_of
 from e2e.compare.differences import Difference, dig
 from e2e.compare.spelling import FIRST, PARAMS
 from raycontroller.api import labels
-from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER
+from raycontroller.api.validation.names import is_subdomain
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.cluster import AUTH_TOKEN, AUTH_TOKEN_PATH, KUBERNETES_TOKENS
 from raycontroller.manifests.names import clip_name
-
-_PORT_PARAMS = {
-    "client": "ray-client-server-port",
-    "dashboard": "dashboard-port",
-    "dashboard-agent": "dashboard-agent-listen-port",
-    "gcs-server": "port",
-    "metrics": "metrics-export-port",
-}
 
 
 def added(found: Difference) -> bool:
@@ -66,30 +56,6 @@ def is_quoted(found: Difference) -> bool:
     return found.ours == (f"={shlex.quote(value)}" if found.path[-1] == "labels" else f'="{value}"')
 
 
-def is_trimmed(found: Difference) -> bool:
-    return changed(found) and found.ours == f"={found.theirs.removeprefix('=').strip()}"
-
-
-def is_derived_despite_backslashes(found: Difference) -> bool:
-    written = dig(found.their_objects[found.name], *found.path[:-1], "resources") or ""
-    limits = dig(found.ours_above(2), "resources", "limits") or {}
-    if '\\"' not in written or dropped(found):
-        return False
-    if found.path[-1] == "num-gpus":
-        return added(found) and found.ours[1:] in (limits[name] for name in limits if "gpu" in name)
-    with suppress(ValueError):
-        theirs, ours = (json.loads(shlex.split(each[1:])[0]) for each in (written, found.ours))
-        return theirs.items() <= ours.items() and ours.keys() - theirs.keys() <= {"TPU", "neuron_cores"}
-    return False
-
-
-def follows_a_param(found: Difference) -> bool:
-    name = found.path[found.path.index("ports") + 1]
-    container = found.ours_above(3) if found.kind == "Pod" else _their_head(found)
-    number = dig(found.ours, "port") or found.ours
-    return dig(container, PARAMS, _PORT_PARAMS.get(name, "")) == f"={number}"
-
-
 # Authentication
 
 
@@ -104,24 +70,6 @@ def reads_the_token(found: Difference) -> bool:
         "key": "auth_token",
     }
     return added(found) and _lacks_a_token(found) and found.ours == {"valueFrom": {"secretKeyRef": source}}
-
-
-def turns_auth_off(found: Difference) -> bool:
-    return (
-        added(found)
-        and found.ours == {"value": "disabled"}
-        and _auth_options(found).get("mode") == "disabled"
-    )
-
-
-def comes_from_the_head(found: Difference) -> bool:
-    head = _their_head(found)
-    if not added(found):
-        return False
-    references = (found.ours.get("valueFrom") or {}).values()
-    sources = {dig(source, "name") for each in head.get("envFrom", ()) for source in each.values()}
-    is_looked_up = any(each.get("optional") and each["name"] in sources for each in references)
-    return is_looked_up or found.ours == dig(head, "env", found.path[-1])
 
 
 # Other children
@@ -147,24 +95,30 @@ def lets_dns_out(found: Difference) -> bool:
     return added(found) and (namespace, dig(found.ours, "port", "port")) == ("kube-system", 53)
 
 
-def shares_rays_logs(found: Difference) -> bool:
-    containers = found.our_object["spec"]["containers"]
-    rays, collectors = (
-        dig(containers, each, "volumeMounts", "/tmp/ray") for each in (FIRST, COLLECTOR_CONTAINER)
-    )
-    return rays is not None and rays == collectors and rays["name"] != "ray-logs"
-
-
-def pulls_as_the_head(found: Difference) -> bool:
-    head = _their_head_pod(found).get("spec", {})
-    holder = dig(head, "containers", FIRST) if found.path[-1] == "imagePullPolicy" else head
-    return not dropped(found) and found.ours == dig(holder, found.path[-1])
-
-
 def serves_a_waiting_job(found: Difference) -> bool:
     job = owner_of(found.our_object).get("name")
     mode = dig(found.our_objects, f"RayJob/{job}", "spec", "submissionMode")
     return added(found) and found.name == f"Service/{job}-head-svc" and mode == "InteractiveMode"
+
+
+# Status
+
+
+def follows_from_a_bad_account(found: Difference) -> bool:
+    """We find the service invalid, and KubeRay gets no further than its RayCluster."""
+    owner = owner_of(found.their_objects.get(found.name, {"metadata": {}})).get("name")
+    service = found.our_object or found.our_objects.get(f"RayService/{owner}")
+    head = dig(service, "spec", "rayClusterConfig", "headGroupSpec", "template", "spec") or {}
+    return not (is_subdomain(head.get("serviceAccountName", "default")) or _their_pods(found))
+
+
+def still_initializes(found: Difference) -> bool:
+    is_starting = found.ours_above(1).get("Ready") == "False: Initializing"
+    return is_starting and (found.theirs, found.ours) == ("False: NoPendingCluster", "False: Initializing")
+
+
+def has_moved_no_traffic(found: Difference) -> bool:
+    return dropped(found) and found.ours_above(1).get("trafficRoutedPercent") == 100
 
 
 def _cluster(found: Difference) -> str:
@@ -190,12 +144,12 @@ def _auth_options(found: Difference) -> Manifest:
     return dig(found.their_objects, f"RayCluster/{_cluster(found)}", "spec", "authOptions") or {}
 
 
-def _their_head_pod(found: Difference) -> Manifest:
-    wanted = {labels.CLUSTER: _cluster(found), labels.NODE_TYPE: labels.HEAD}.items()
-    pods = (each for each in found.their_objects.values() if each["kind"] == "Pod")
-    return next((pod for pod in pods if wanted <= pod["metadata"]["labels"].items()), {})
-
-
 def _their_head(found: Difference) -> Manifest:
     """Its Ray container."""
-    return dig(_their_head_pod(found), "spec", "containers", FIRST) or {}
+    wanted = {labels.CLUSTER: _cluster(found), labels.NODE_TYPE: labels.HEAD}.items()
+    heads = (pod for pod in _their_pods(found) if wanted <= pod["metadata"]["labels"].items())
+    return dig(next(heads, {}), "spec", "containers", FIRST) or {}
+
+
+def _their_pods(found: Difference) -> list[Manifest]:
+    return [each for each in found.their_objects.values() if each["kind"] == "Pod"]

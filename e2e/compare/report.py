@@ -8,9 +8,10 @@ from collections.abc import Iterator, Mapping
 from e2e.compare.chance import owner_of, without_later_ticks
 from e2e.compare.differences import Difference, Outcome, differences
 from e2e.compare.rules import documented_as
+from raycontroller.insight.kinds import RAY_KINDS
 
-# What each kind gets last.
-_LAST_CHILD = {"RayCluster": "Pod", "RayCronJob": "RayJob", "RayJob": "Service", "RayService": "Service"}
+# One of these comes last.
+_LAST_CHILDREN = {"RayCronJob": ["RayJob"], "RayJob": ["Job", "Service"], "RayService": ["Service"]}
 _MOST_FILES = 5
 _MOST_CHARACTERS = 1500
 
@@ -76,11 +77,12 @@ def _gaps(outcome: Outcome) -> Iterator[str]:
     objects = without_later_ticks(outcome["objects"])
     children = {(owner_of(each).get("uid"), each["kind"]) for each in objects}
     warnings = {each["regarding"].get("uid"): each["note"] for each in outcome["warnings"]}
-    for each in objects:
-        uid, wanted = each["metadata"]["uid"], _LAST_CHILD.get(each["kind"])
-        subject = f"{each['kind']}/{each['metadata']['name']}"
-        if uid in warnings:
-            yield f"{subject}: {warnings[uid]}"
-        elif wanted and (uid, wanted) not in children:
-            why = "it is suspended" if each["spec"].get("suspend") else json.dumps(each.get("status"))
-            yield f"{subject} got no {wanted}: {why}"
+    for each in (each for each in objects if each["kind"] in RAY_KINDS):
+        kind, uid, status = each["kind"], each["metadata"]["uid"], each.get("status", {})
+        if kind == "RayCluster":
+            is_whole = status.get("state") == "ready"
+        else:
+            is_whole = any((uid, child) in children for child in _LAST_CHILDREN[kind])
+        if not is_whole:
+            why = "it is suspended" if each["spec"].get("suspend") else warnings.get(uid, json.dumps(status))
+            yield f"{kind}/{each['metadata']['name']}: {why}"

@@ -1,4 +1,4 @@
-"""The differences that docs/differences.md lists. A rule excuses a field only if the values bear it out."""
+"""The rows of docs/differences.md that KubeRay's samples show. Each rule also checks the values."""
 
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
@@ -13,7 +13,7 @@ from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER
 from raycontroller.api.raycluster.security import TLS_WAIT_CONTAINER
 from raycontroller.api.rayjob import SUBMITTER_CONTAINER
 from raycontroller.manifests.hashes import TEMPLATE_HASH
-from raycontroller.manifests.rayjob.program import SUPPLIED
+from raycontroller.manifests.metadata import APP_LABELS
 from raycontroller.runtime.merge import OUR_FIELDS
 
 
@@ -51,8 +51,13 @@ _SUBMITTERS = [
     f"RayCluster:spec.headGroupSpec.template.spec.containers.{SUBMITTER_CONTAINER}",
 ]
 _RAY_CLIENTS = [*_RAY, *_AUTOSCALER, *_COLLECTOR, *_SUBMITTERS]
+_ORIGIN = (labels.ORIGINATED_FROM_CRD, labels.ORIGINATED_FROM_NAME)
+_JOB_CONDITIONS = ("Complete", "Failed", "Suspended")
 _BASH = ["/bin/bash", "-c", "--"]
-_TOKEN, _MODE = "env.RAY_AUTH_TOKEN", "env.RAY_AUTH_MODE"
+_KEPT_KINDS = (
+    "Certificate Gateway HTTPRoute Ingress Issuer NetworkPolicy PodGroup RayCluster Role RoleBinding Service "
+    "ServiceAccount"
+)
 
 # Rows that take more than one rule.
 _LABELLED = "Caches hold only labelled objects"
@@ -63,6 +68,7 @@ _DRAIN = "A worker drains for its grace period"
 _GENERATED = "Without a mode, a token is generated"
 _ROLE = "The autoscaler's Role names its own RayCluster"
 _POLICIES = "NetworkPolicies also admit the operator and the submitters"
+_GANG = "A PodGroup has the labels of any other child"
 _PROGRAM = "The submitter is a Python program"
 
 RULES = (
@@ -70,10 +76,14 @@ RULES = (
     Rule(_LABELLED, _metadata("Service", "labels", labels.CLUSTER), evidence.names_its_cluster),
     Rule(
         _LABELLED,
-        _metadata("Gateway HTTPRoute", "labels", labels.ORIGINATED_FROM_CRD, labels.ORIGINATED_FROM_NAME),
+        _metadata("Gateway HTTPRoute", "labels", *_ORIGIN),
         evidence.names_its_owner,
     ),
-    Rule(f"They carry the annotation `{OUR_FIELDS}`", _metadata("*", "annotations", OUR_FIELDS), added),
+    Rule(
+        f"Most children but Pods, Jobs and Secrets carry `{OUR_FIELDS}`",
+        _metadata(_KEPT_KINDS, "annotations", OUR_FIELDS),
+        added,
+    ),
     Rule(
         "The version and hash annotations carry our own version",
         _metadata("Pod", "annotations", labels.OPERATOR_VERSION, labels.RECREATE_HASH)
@@ -108,30 +118,13 @@ RULES = (
     Rule(_DRAIN, _under(_RAY, "env.RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S"), evidence.is_drain_timeout),
     Rule(_DRAIN, _under(_AUTOSCALER, "args"), scripts.is_made_interruptible),
     Rule(
-        "Custom ports reach the Services",
-        ["Service:spec.ports.*", *_under(_RAY, "ports.metrics.containerPort")],
-        evidence.follows_a_param,
-    ),
-    Rule(
         "Redis credentials, group `labels` and group `resources` are quoted",
         _under(_under(_RAY, PARAMS), "redis-username", "redis-password", "labels"),
         evidence.is_quoted,
     ),
-    Rule("Values of `rayStartParams` are trimmed", _under(_RAY, f"{PARAMS}.*"), evidence.is_trimmed),
-    Rule(
-        "A backslash-escaped `resources` param",
-        _under(_under(_RAY, PARAMS), "num-gpus", "resources"),
-        evidence.is_derived_despite_backslashes,
-    ),
     # Authentication
     Rule(_GENERATED, ["Secret:"], evidence.is_generated_secret),
-    Rule(_GENERATED, _under(_RAY_CLIENTS, _TOKEN), evidence.reads_the_token),
-    Rule("`mode: disabled` turns authentication off", _under(_RAY_CLIENTS, _MODE), evidence.turns_auth_off),
-    Rule(
-        "The head's own token or mode is passed on",
-        _under(_RAY_CLIENTS, _MODE, _TOKEN, "env.RAY_AUTH_TOKEN_PATH"),
-        evidence.comes_from_the_head,
-    ),
+    Rule(_GENERATED, _under(_RAY_CLIENTS, "env.RAY_AUTH_TOKEN"), evidence.reads_the_token),
     # Other children
     Rule(
         "The head Service selects by",
@@ -142,10 +135,38 @@ RULES = (
     Rule(_ROLE, ["Role:rules.* rayclusters.ray.io"], evidence.is_narrowed_to_its_cluster),
     Rule(_POLICIES, ["NetworkPolicy:spec.ingress.*"], evidence.admits_submitters),
     Rule(_POLICIES, ["NetworkPolicy:spec.egress.*"], evidence.lets_dns_out),
+    Rule(_GANG, _metadata("PodGroup", "labels", *APP_LABELS), added),
+    Rule(_GANG, _metadata("PodGroup", "labels", labels.CLUSTER), evidence.names_its_cluster),
+    Rule(_GANG, _metadata("PodGroup", "labels", *_ORIGIN), evidence.names_its_owner),
     Rule(
-        "The collector shares the template's own volume",
-        ["Pod:spec.volumes.ray-logs", *_under(_COLLECTOR, "volumeMounts./tmp/ray.name")],
-        evidence.shares_rays_logs,
+        "A PodGroup gets no `ray.io/` annotation", _metadata("PodGroup", "annotations", "ray.io/*"), dropped
+    ),
+    # Status
+    Rule("Conditions `Ready` and `Stalled`", ["RayCluster:status.conditions.Ready"], added),
+    Rule(
+        "A job's status has conditions",
+        ["RayJob:status.observedGeneration", *_under(["RayJob:status.conditions"], *_JOB_CONDITIONS)],
+        added,
+    ),
+    Rule(
+        "The status has `active`, conditions and more",
+        _under(["RayCronJob:status"], "active", "conditions.Ready", "observedGeneration"),
+        added,
+    ),
+    Rule(
+        "`UpgradeInProgress` keeps the reason `Initializing`",
+        ["RayService:status.conditions.UpgradeInProgress"],
+        evidence.still_initializes,
+    ),
+    Rule(
+        "A first cluster has no `lastTrafficMigratedTime`",
+        ["RayService:status.activeServiceStatus.lastTrafficMigratedTime"],
+        evidence.has_moved_no_traffic,
+    ),
+    Rule(
+        "A head's `serviceAccountName` that no account can have is invalid",
+        ["RayCluster:", *_under(["RayService:status"], "conditions.*", "pendingServiceStatus")],
+        evidence.follows_from_a_bad_account,
     ),
     # RayJob
     Rule(
@@ -158,12 +179,6 @@ RULES = (
         _PROGRAM,
         _under(_SUBMITTERS, "command"),
         lambda found: (found.theirs, found.ours) == (["/bin/bash", "-ce", "--"], _BASH),
-    ),
-    Rule(_PROGRAM, _under(_SUBMITTERS, f"env.{SUPPLIED}*"), added),
-    Rule(
-        "The default submitter has the head's `imagePullSecrets`",
-        ["Job:spec.template.spec.imagePullSecrets", *_under(_SUBMITTERS, "imagePullPolicy")],
-        evidence.pulls_as_the_head,
     ),
     Rule("In `InteractiveMode` the job's Service exists", ["Service:"], evidence.serves_a_waiting_job),
 )

@@ -8,7 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import ExitStack, aclosing, redirect_stdout
+from contextlib import aclosing, redirect_stdout
 from pathlib import Path
 
 import uvloop
@@ -16,6 +16,7 @@ import uvloop
 from e2e.bench.contenders import Process
 from e2e.bench.simulated.enclosure import enclosed, furnish
 from e2e.compare.cases import Case, create_case
+from e2e.compare.chance import without_later_ticks
 from e2e.compare.differences import Outcome
 from e2e.compare.stand_ins import approve_foreign_objects, ready_pods
 from e2e.sandbox.cache import kubernetes_tools
@@ -29,7 +30,7 @@ from raycontroller.kube.client import Client, Scope
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.scheduling import coscheduling, volcano
-from tests.integration.reconcilers.world import install_kind
+from tests.integration.reconcilers.world import definition_of
 
 _FOREIGN_KINDS = (
     coscheduling.POD_GROUPS,
@@ -67,7 +68,7 @@ _OPERATOR_FLAGS = (
 _SERVER_FLAGS = ("--disable-admission-plugins=Priority,RuntimeClass,ServiceAccount",)
 
 # KubeRay polls Ray every 3 s, and Go keeps /etc/hosts for 5 s.
-_QUIET_SECONDS = 20
+_QUIET_SECONDS = 30
 _START_SECONDS = 90
 _MOST_SECONDS = 600
 
@@ -86,10 +87,11 @@ def run_apart(command: Sequence[Word], cases: Sequence[Case]) -> dict[str, Outco
 
 def _inside(command: Sequence[str], cases: Sequence[Case]) -> dict[str, Outcome]:
     furnish()
-    plane = ControlPlane(apiserver_flags=_SERVER_FLAGS, crds=CHECKOUT / "config" / "crd")
-    with plane, ExitStack() as kinds:
-        for kind in _FOREIGN_KINDS:
-            kinds.enter_context(install_kind(plane, kind))
+    with ControlPlane(apiserver_flags=_SERVER_FLAGS) as plane:
+        foreign = "\n".join(json.dumps(definition_of(kind)) for kind in _FOREIGN_KINDS)
+        plane.kubectl("create", "-f", "-", input=foreign)
+        plane.kubectl("create", "-k", CHECKOUT / "config" / "crd")
+        plane.wait_for_crds()
         return uvloop.run(_collect(plane, command, cases))
 
 
@@ -132,7 +134,7 @@ async def _versions(client: Client) -> Manifest:
     return {
         metadata["uid"]: [metadata.get(key) for key in ("generation", "labels", "finalizers")]
         for items in listed.values()
-        for metadata in (item["metadata"] for item in items)
+        for metadata in (item["metadata"] for item in without_later_ticks(items))
     }
 
 

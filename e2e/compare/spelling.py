@@ -31,7 +31,7 @@ _DEFAULTS = {
 
 def respell(manifest: Manifest) -> Manifest:
     if manifest["kind"] in RAY_KINDS:
-        manifest = manifest | {"spec": _without_zeros(manifest.get("spec", {}))}
+        manifest = manifest | {part: _without_zeros(manifest.get(part, {})) for part in ("spec", "status")}
     elif manifest["kind"] == "Role":
         manifest = manifest | {"rules": _grants(manifest.get("rules") or [])}
     elif manifest["kind"] == "NetworkPolicy":
@@ -84,6 +84,7 @@ def _variables(env: list[Manifest]) -> Manifest:
 
 
 def _container(container: Manifest) -> Manifest:
+    container = {key: value for key, value in container.items() if (key, value) != ("securityContext", {})}
     start = container.get("env", {}).get(_START_VARIABLE, {}).pop("value", None)
     if not start:
         return container

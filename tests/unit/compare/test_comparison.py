@@ -208,7 +208,7 @@ def test_a_resource_of_which_both_made_little_is_named_with_its_cause():
     warning = {"note": "no good", "regarding": resource["metadata"]}
     refused, suspended = outcome(resource, warnings=[warning]), outcome(stored(ray_cluster(suspend=True)))
     assert report(refused, refused).gaps == ["a.yaml: RayCluster/demo: no good"]
-    assert report(suspended, suspended).gaps == ["a.yaml: RayCluster/demo got no Pod: it is suspended"]
+    assert report(suspended, suspended).gaps == ["a.yaml: RayCluster/demo: it is suspended"]
     assert not report(refused, refused).passes
     assert list(report(outcome(resource, head()), refused).causes) == ["Pod (the object): only in KubeRay"]
 
@@ -252,3 +252,15 @@ def test_a_job_gets_the_cluster_that_it_selects(tmp_path):
 )
 def test_a_cron_job_starts_with_one_tick_due(spec, since):
     assert one_tick_ago(spec, datetime(2026, 1, 2, 12, tzinfo=UTC)) == since
+
+
+def test_a_status_is_compared_but_for_its_times_and_generations():
+    def observed(generation, **status):
+        status = {"observedGeneration": generation, "lastUpdateTime": str(generation), **status}
+        return [stored(ray_cluster(), generation=generation) | {"status": status}]
+
+    assert causes(observed(2), observed(1)) == []
+    assert causes(observed(2), observed(2, observedGeneration=1)) == [
+        "RayCluster status.observedGeneration: differs"
+    ]
+    assert causes(observed(1, state="ready"), observed(1)) == ["RayCluster status.state: only in KubeRay"]
