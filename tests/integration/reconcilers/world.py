@@ -68,15 +68,11 @@ def definition_of(resource):
     }
 
 
-def add_kind(control_plane, resource):
-    control_plane.kubectl("create", "-f", "-", input=json.dumps(definition_of(resource)))
-    control_plane.wait_for_crds()
-
-
 @contextmanager
 def install_kind(control_plane, resource):
-    add_kind(control_plane, resource)
+    control_plane.kubectl("create", "-f", "-", input=json.dumps(definition_of(resource)))
     try:
+        control_plane.wait_for_crds()
         yield
     finally:
         control_plane.kubectl("delete", "crd", str(resource))
