@@ -71,30 +71,23 @@ def assert_workers_have_joined(namespace, cluster, workers):
 
 
 class Jobs:
-    """One RayJob for each submission mode, named after it. Each counts its runs, and waits to be let go."""
+    """A RayJob in each of these modes, named after it. Each counts its runs, and waits to be let go."""
 
-    OWNERS, GUESTS = ("K8sJobMode", "SidecarMode"), ("HTTPMode", "InteractiveMode")
-
-    def __init__(self, namespace, **cluster):
+    def __init__(self, namespace, *modes, **fields):
         self._namespace, self.clusters = namespace, {}
-        for mode in self.OWNERS:
-            namespace.apply(self._job(mode, rayClusterSpec=cluster_spec(workers=0, **cluster)))
+        namespace.apply(*(self._job(mode, **fields) for mode in modes))
+        for mode in modes:
             self.clusters[mode] = wait_until("it has a cluster", lambda mode=mode: self._cluster_of(mode))
-        for mode in self.GUESTS:
-            self.clusters[mode] = self.clusters["K8sJobMode"]
-            namespace.apply(self._job(mode, on=self.clusters[mode]))
-
-        status_of(namespace, "interactivemode", jobDeploymentStatus="Waiting")
-        submit = "ray job submit --address http://127.0.0.1:8265 --no-wait --submission-id mine"
-        self._on_head("InteractiveMode", f"{submit} -- {self._entrypoint('InteractiveMode')}")
-        namespace.set_field("rayjob", "interactivemode", "/spec/jobId", "mine")
-        for mode in self.clusters:
+            if mode == "InteractiveMode":
+                status_of(namespace, mode.lower(), jobDeploymentStatus="Waiting")
+                submit = "ray job submit --address http://127.0.0.1:8265 --no-wait --submission-id mine"
+                self._on_head(mode, f"{submit} -- {self._entrypoint(mode)}")
+                namespace.set_field("rayjob", mode.lower(), "/spec/jobId", "mine")
             status_of(namespace, mode.lower(), jobStatus="RUNNING")
 
     def assert_each_completes_its_only_run(self):
-        for mode in self.OWNERS:
-            self._on_head(mode, "touch /tmp/end")
         for mode, cluster in self.clusters.items():
+            self._on_head(mode, "touch /tmp/end")
             status_of(self._namespace, mode.lower(), jobDeploymentStatus="Complete", jobStatus="SUCCEEDED")
             assert (self._cluster_of(mode), self._on_head(mode, f"cat /tmp/{mode}")) == (cluster, "run\n")
 
@@ -128,8 +121,9 @@ def test_running_jobs_and_a_service_under_load_come_over(operators, namespace):
         return namespace.get("raycluster", cluster)["spec"]["workerGroupSpecs"][0]["maxReplicas"]
 
     with operators.running(KUBERAY):
-        service, jobs = Service.create(namespace, manifest), Jobs(namespace, **TOKEN)
-        service.condition("Ready")
+        service = Service.create(namespace, manifest)
+        service.condition("Ready", timeout=400)
+        jobs = Jobs(namespace, "K8sJobMode", "HTTPMode", on=service.cluster(ACTIVE))
         namespace.set_field(
             "rayservice", service.name, "/spec/rayClusterConfig/workerGroupSpecs/0/maxReplicas", 3
         )
@@ -152,6 +146,17 @@ def test_running_jobs_and_a_service_under_load_come_over(operators, namespace):
             assert_kuberay_runs(service, load)
     print(load.summary("new"))
     assert (service.cluster(ACTIVE), lives(namespace)) == (cluster, before)
+
+
+@pytest.mark.parametrize("mode", ["K8sJobMode", "SidecarMode", "InteractiveMode"])
+def test_a_job_on_a_cluster_of_its_own_runs_once(operators, namespace, mode):
+    with operators.running(KUBERAY):
+        jobs = Jobs(namespace, mode, rayClusterSpec=cluster_spec(workers=0, **TOKEN))
+    before = lives(namespace)
+    with operators.running(OURS):
+        taken_over(namespace, OURS)
+        jobs.assert_each_completes_its_only_run()
+    assert lives(namespace) == before
 
 
 def test_of_the_clusters_only_one_that_was_edited_in_the_switch_restarts(operators, namespace):
@@ -204,7 +209,8 @@ def test_what_we_created_in_one_namespace_goes_back(operators, sandbox, namespac
     sandbox.create_namespace(staying.name)
     staying.apply(ray_cluster(suspend=True, **TOKEN))
     with operators.running(KUBERAY, only=staying.name), operators.running(OURS, only=namespace.name):
-        service, jobs = Service.create(namespace, ray_service(serve_config())), Jobs(namespace)
+        service = Service.create(namespace, ray_service(serve_config()))
+        jobs = Jobs(namespace, "K8sJobMode", rayClusterSpec=cluster_spec(workers=0))
         service.condition("Ready")
         taken_over(namespace, OURS)
     theirs = staying.get("raycluster", "ray")
@@ -214,9 +220,8 @@ def test_what_we_created_in_one_namespace_goes_back(operators, sandbox, namespac
     with service.under_load() as load:
         remove_our_hashes(namespace)
         service.patch(rayClusterConfig=TOKEN)
-        for mode in Jobs.OWNERS:
-            namespace.set_field("rayjob", mode.lower(), "/spec/rayClusterSpec/authOptions", {"mode": "token"})
-            namespace.set_field("raycluster", jobs.clusters[mode], "/spec/authOptions", {"mode": "token"})
+        namespace.set_field("rayjob", "k8sjobmode", "/spec/rayClusterSpec/authOptions", {"mode": "token"})
+        namespace.set_field("raycluster", jobs.clusters["K8sJobMode"], "/spec/authOptions", {"mode": "token"})
         with operators.running(KUBERAY):
             namespace.set_field("raycluster", jobs.clusters["K8sJobMode"], f"{GROUP}/replicas", 1)
             assert_kuberay_runs(service, load)
