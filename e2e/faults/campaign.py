@@ -17,6 +17,7 @@ from e2e.faults.sequences import sequence
 from e2e.faults.stage import Outage, Stage
 from e2e.faults.state import difference
 from e2e.sandbox.cache import progress
+from raycontroller.runtime.background import running
 from raycontroller.runtime.tasks import together
 
 EDITS = "edits"
@@ -147,7 +148,10 @@ class Campaign:
         outage.awaited.update(runs)
         for run in runs:
             run.outage, run.patience = outage, _PATIENCE_AFTER_AN_OUTAGE
-        await together([outage.run(), *map(self._judge, runs)])
+        # A server that does not come back ends the campaign, since the runs would be blamed for it.
+        async with running(outage.run()) as (restart,):
+            await together(map(self._judge, runs))
+            await restart
 
     async def _judge(self, run: Run) -> None:
         """A failure is put down to the last fault before it. Points after it are left for another run."""

@@ -1,8 +1,10 @@
 """What all runs share: one real control plane, and the mirror of it."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Iterable
-from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from itertools import count
 from typing import Self
 
@@ -20,7 +22,7 @@ from raycontroller.kube.errors import AlreadyExists, KubeError
 from raycontroller.kube.objects import Key, resource_version
 from raycontroller.kube.resources import Resource
 from raycontroller.runtime.background import running
-from tests.integration.reconcilers.world import World, add_kind
+from tests.integration.reconcilers.world import World, definition_of
 
 RAY_KINDS = (RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES)
 BEAT = 0.1
@@ -58,8 +60,10 @@ class Stage:
     @asynccontextmanager
     async def set_up(cls, more_kinds: set[Resource]) -> AsyncIterator[Self]:
         """`more_kinds` are other systems'."""
-        with ExitStack() as stack:
-            stage = cls(_start_control_plane(stack, more_kinds), more_kinds)
+        # All operators share one account, and would queue behind each other.
+        with ControlPlane(apiserver_flags=["--enable-priority-and-fairness=false"]) as plane:
+            _install(plane, more_kinds)
+            stage = cls(plane, more_kinds)
             async with (
                 aclosing(stage.admin),
                 aclosing(stage.as_operator),
@@ -67,6 +71,9 @@ class Stage:
             ):
                 await stage.admin.create(Resource("v1", "Node", "nodes"), {"metadata": {"name": NODE}})
                 await asyncio.wait_for(until(lambda: not stage.mirror.unlisted), 300)
+                # Only now, so that the garbage collector knows every kind from its start.
+                controllers = ",".join(f"{each}-controller" for each in _CONTROLLERS)
+                await asyncio.to_thread(plane.start_controller_manager, f"--controllers={controllers}")
                 yield stage
 
     def next_world(self) -> World:
@@ -109,15 +116,13 @@ class Outage:
         await self._over.wait()
 
 
-def _start_control_plane(stack: ExitStack, more_kinds: Iterable[Resource]) -> ControlPlane:
-    # All operators share one account, and would queue behind each other.
-    flags = ["--enable-priority-and-fairness=false"]
-    plane = stack.enter_context(ControlPlane(apiserver_flags=flags, crds=CHECKOUT / "config" / "default"))
+def _install(plane: ControlPlane, more_kinds: Iterable[Resource]) -> None:
+    # Validating would have the server build its OpenAPI documents, which takes seconds.
+    create = partial(plane.kubectl, "create", "--validate=false")
+    create("-k", CHECKOUT / "config" / "default")
     for kind in more_kinds:
-        add_kind(plane, kind)
+        create("-f", "-", input=json.dumps(definition_of(kind)))
     # Each run has its Lease in its own namespace.
     plane.kubectl("create", "clusterrole", "leases", "--verb=get,create,update", "--resource=leases")
     account = f"--serviceaccount={OPERATOR_NAMESPACE}:{OPERATOR_NAME}"
     plane.kubectl("create", "clusterrolebinding", "leases", "--clusterrole=leases", account)
-    plane.start_controller_manager(f"--controllers={','.join(f'{each}-controller' for each in _CONTROLLERS)}")
-    return plane
