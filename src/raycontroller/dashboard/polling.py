@@ -46,7 +46,7 @@ class Poller(Generic[A]):
         self._dashboard, self._question, self._interval = dashboard, question, interval
         self._wake, self._spawn = wake, spawn
         self._not_before: dict[str, float] = {}
-        self._polling = spawn(self._poll())
+        self._polling: asyncio.Task[None] | None = spawn(self._poll())
         self._write: asyncio.Task[None] | None = None
 
     def ask(self, question: Question[A]) -> None:
@@ -63,14 +63,16 @@ class Poller(Generic[A]):
             self._write = self._spawn(self._carry_out(name, call))
 
     def close(self) -> None:
-        self._polling.cancel()
-        if self._write:
-            self._write.cancel()
+        for task in filter(None, (self._polling, self._write)):
+            task.cancel()
+        # A cancelled task keeps its frames, and they this poller. Cycles are collected only rarely.
+        self._polling = self._write = None
 
     def _start_over(self) -> None:
-        self._polling.cancel()
         self.answer = None
-        self._polling = self._spawn(self._poll())
+        if self._polling:
+            self._polling.cancel()
+            self._polling = self._spawn(self._poll())
 
     async def _poll(self) -> None:
         began = _now()

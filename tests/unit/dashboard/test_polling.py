@@ -1,6 +1,8 @@
 """On a clock that skips ahead, with questions that need no server."""
 
 import asyncio
+import gc
+import weakref
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from types import SimpleNamespace
@@ -84,3 +86,18 @@ async def test_no_task_outlives_its_owner():
         pollers.retain(OWNER)
         await asyncio.sleep(1)
         assert asyncio.all_tasks() == before
+
+
+async def test_a_poller_that_has_ended_is_freed_without_the_cycle_collector():
+    ray = Ray()
+    async with started() as (pollers, _):
+        poller = weakref.ref(pollers.follow(OWNER, HEAD, ray.ask))
+        poller().write("change", ray.change)
+        await asyncio.sleep(0.5)
+        gc.disable()
+        try:
+            pollers.retain(OWNER)
+            await asyncio.sleep(1)
+            assert poller() is None
+        finally:
+            gc.enable()
