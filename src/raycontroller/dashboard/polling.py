@@ -78,6 +78,9 @@ class Poller(Generic[A]):
         began = _now()
         while True:
             answer = await self._guarded(self._question)
+            # aiohttp loses a cancellation that comes at the same moment as a timeout.
+            if self._polling is not asyncio.current_task():
+                return
             before, self.answer = self.answer, answer
             if _gist(answer) != _gist(before):
                 self._wake()
