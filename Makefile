@@ -10,7 +10,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT := sudo env PYTHONDONTWRITEBYTECODE=1
 endif
 
-.PHONY: help demo test lint unit integration e2e slow bench format crds requirements
+.PHONY: help demo test lint unit integration e2e slow bench faults endurance compare format crds requirements
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -41,6 +41,15 @@ slow: $(READY) ## The rarer scenarios on real Ray, which `make test` leaves out
 
 bench: $(READY) ## Speed and memory; ARGS="--peer PATH" compares with KubeRay (uses sudo)
 	$(AS_ROOT) $(BIN)/python -m e2e.bench $(ARGS)
+
+faults: $(READY) ## A fault at every write; ARGS="--sample 1000" tries fewer (uses sudo)
+	$(AS_ROOT) $(BIN)/python -m e2e.faults $(ARGS)
+
+endurance: $(READY) ## Thirty minutes of churn; ARGS="--minutes 5" for less (uses sudo)
+	$(AS_ROOT) $(BIN)/python -m e2e.endurance $(ARGS)
+
+compare: $(READY) ## Our objects against KubeRay's; ARGS="FOLDER --peer PATH" (uses sudo)
+	$(AS_ROOT) $(BIN)/python -m e2e.compare $(ARGS)
 
 format: $(READY) ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only
