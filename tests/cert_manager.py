@@ -2,6 +2,9 @@
 
 import base64
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
@@ -10,10 +13,33 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from e2e.sandbox.processes import CommandError
 from raycontroller.kube.objects import format_time
 
 PEM = serialization.Encoding.PEM
 _PURPOSES = {"server auth": ExtendedKeyUsageOID.SERVER_AUTH, "client auth": ExtendedKeyUsageOID.CLIENT_AUTH}
+
+
+@contextmanager
+def issuing(cluster):
+    """Issues certificates in every namespace, for the length of the block."""
+    done = threading.Event()
+    asking = ("get", "certificates", "--all-namespaces", "-o", "jsonpath={.items[*].metadata.namespace}")
+
+    def issue():
+        while not done.wait(1):
+            for namespace in set(cluster.kubectl(*asking).split()):
+                # An Issuer may be yet to come, or a Certificate just gone.
+                with suppress(KeyError, CommandError):
+                    issue_pending(cluster, namespace)
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(issue)
+        try:
+            yield
+        finally:
+            done.set()
+        running.result()
 
 
 def issue_pending(cluster, namespace):
@@ -73,7 +99,7 @@ def _sign(spec, authority):
     ]
     if alternatives:
         builder = builder.add_extension(x509.SubjectAlternativeName(alternatives), critical=not names)
-    if purposes := [_PURPOSES[usage] for usage in spec["usages"] if usage in _PURPOSES]:
+    if purposes := [_PURPOSES[usage] for usage in spec.get("usages", ()) if usage in _PURPOSES]:
         builder = builder.add_extension(x509.ExtendedKeyUsage(purposes), critical=False)
     signed = builder.sign(signer, hashes.SHA256())
     files = {

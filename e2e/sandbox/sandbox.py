@@ -129,6 +129,12 @@ class Sandbox(Cluster):
             image.save(archive)
             self.run("ctr", *image_store.IMPORT, archive)
 
+    def alias(self, name: str, *others: str) -> None:
+        """Give a loaded image more names. Each has its owner and its tag, as in `library/redis:7.4`."""
+        full = next(each for each in self._image_names() if each.endswith(f"/{name}"))
+        names = [full.removesuffix(name) + other for other in others]
+        self.run("ctr", "--namespace=k8s.io", "images", "tag", "--force", full, *names)
+
     def _image_names(self) -> list[str]:
         return self.run("ctr", "--namespace=k8s.io", "images", "list", "--quiet").split()
 

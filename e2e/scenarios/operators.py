@@ -43,7 +43,7 @@ class Operators:
         self._kubeconfig = sandbox.service_account_kubeconfig(OPERATOR_NAMESPACE, OPERATOR_NAME)
 
     @contextmanager
-    def running(self, contender: str, *, only: str = "") -> Iterator[None]:
+    def running(self, contender: str, *more_flags: str, only: str = "") -> Iterator[None]:
         """It leads for the length of the block. One that has `only` a namespace takes no Lease."""
         flags = [
             f"--kubeconfig={self._kubeconfig}",
@@ -51,6 +51,7 @@ class Operators:
             f"--health-probe-bind-address=127.0.0.1:{next(self._ports)}",
             f"--leader-election-namespace={OPERATOR_NAMESPACE}",
             *([f"--watch-namespace={only}", "--enable-leader-election=false"] if only else []),
+            *more_flags,
         ]
         last = self._leader()
         with self._sandbox.serve(*command(contender, self._peer), *flags) as server:

@@ -1,6 +1,3 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from e2e.namespace import Namespace, wait_until
@@ -9,7 +6,7 @@ from e2e.scenarios.jobs import ray_job, status_of
 from e2e.scenarios.manifests import ray_cluster
 from e2e.scenarios.tasks import HeldTasks, assert_a_worker_runs_a_task
 from raycontroller.kube.resources import CERTIFICATES, ISSUERS
-from tests.cert_manager import issue_pending
+from tests.cert_manager import issuing
 from tests.integration.reconcilers.world import install_kind
 from tests.reachability import reaches
 
@@ -44,18 +41,9 @@ COUNT_DRAINING = """
 
 
 @pytest.fixture
-def cert_manager(sandbox, namespace):
-    done = threading.Event()
-
-    def issue():
-        while not done.wait(1):
-            issue_pending(sandbox, namespace.name)
-
-    with install_kind(sandbox, ISSUERS), install_kind(sandbox, CERTIFICATES), ThreadPoolExecutor(1) as pool:
-        issuing = pool.submit(issue)
+def cert_manager(sandbox):
+    with install_kind(sandbox, ISSUERS), install_kind(sandbox, CERTIFICATES), issuing(sandbox):
         yield
-        done.set()
-        issuing.result()
 
 
 def test_ray_works_over_mutual_tls_and_refuses_a_client_without_a_certificate(

@@ -1,0 +1,1 @@
+"""KubeRay's own end-to-end tests, run against either operator."""
