@@ -10,7 +10,7 @@ ifneq ($(shell id -u),0)
 AS_ROOT := sudo env PYTHONDONTWRITEBYTECODE=1
 endif
 
-.PHONY: help demo test lint unit integration e2e slow bench faults endurance compare format crds requirements
+.PHONY: help demo test lint unit integration e2e slow older bench faults endurance compare suites format crds requirements
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -39,6 +39,13 @@ e2e: $(READY) ## Tests on real Ray in the sandbox (skipped without root)
 slow: $(READY) ## The rarer scenarios on real Ray, which `make test` leaves out
 	$(BIN)/pytest e2e/scenarios --verbose -m slow $(ARGS)
 
+OLDER_RAY ?= 2.52.0 2.46.0
+MAIN_SCENARIOS := $(patsubst %,e2e/scenarios/test_%.py,raycluster autoscaling rayjob raycronjob rayservice)
+
+older: $(READY) ## The main scenarios on each Ray in OLDER_RAY
+	set -e; for version in $(OLDER_RAY); do RAYCONTROLLER_RAY_VERSION=$$version \
+		$(BIN)/pytest $(MAIN_SCENARIOS) --verbose -m "not slow and not latest_ray" $(ARGS); done
+
 bench: $(READY) ## Speed and memory; ARGS="--peer PATH" compares with KubeRay (uses sudo)
 	$(AS_ROOT) $(BIN)/python -m e2e.bench $(ARGS)
 
@@ -50,6 +57,9 @@ endurance: $(READY) ## Thirty minutes of churn; ARGS="--minutes 5" for less (use
 
 compare: $(READY) ## Our objects against KubeRay's; ARGS="FOLDER --peer PATH" (uses sudo)
 	$(AS_ROOT) $(BIN)/python -m e2e.compare $(ARGS)
+
+suites: $(READY) ## KubeRay's Go suites against both operators; see docs/reliability.md
+	$(BIN)/python -m e2e.suites $(ARGS)
 
 format: $(READY) ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only

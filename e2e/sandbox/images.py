@@ -16,7 +16,8 @@ from e2e.sandbox.processes import Word, run
 CHECKOUT = Path(__file__).parents[2]
 DEBIAN = "bookworm"
 PYTHON = "3.13"
-RAY_VERSION = "2.61.0"
+LATEST_RAY_VERSION = "2.61.0"
+RAY_VERSION = os.environ.get("RAYCONTROLLER_RAY_VERSION") or LATEST_RAY_VERSION
 RAY_IMAGE = f"rayproject/ray:{RAY_VERSION}"
 # A Pod's first container only has to hold its namespaces, and the base image sleeps by default.
 PAUSE_IMAGE = "sandbox/pause:1"

@@ -8,12 +8,9 @@ _ASK = """
     import json, os
     from urllib.request import Request, urlopen
 
-    def get(path, **headers):
-        return json.load(urlopen(Request("http://127.0.0.1:8265" + path, None, headers)))
-
-    wants_token = get("/api/authentication_mode")["authentication_mode"] == "token"
-    headers = {"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]} if wants_token else {}
-    print(json.dumps(get(%r, **headers)))
+    token = os.environ.get("RAY_AUTH_TOKEN")
+    headers = {"Authorization": "Bearer " + token} if token else {}
+    print(json.dumps(json.load(urlopen(Request("http://127.0.0.1:8265" + %r, None, headers)))))
 """
 
 

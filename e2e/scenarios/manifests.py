@@ -2,7 +2,7 @@
 
 import yaml
 
-from e2e.sandbox.images import CHECKOUT, RAY_IMAGE
+from e2e.sandbox.images import CHECKOUT, LATEST_RAY_VERSION, RAY_IMAGE, RAY_VERSION
 
 OBJECT_STORE = {"object-store-memory": str(100 * 2**20)}
 
@@ -46,5 +46,6 @@ def ray_cluster(name="ray", **options):
 
 
 def sample(name):
-    """The documents of a file in config/samples."""
-    return list(yaml.safe_load_all((CHECKOUT / "config" / "samples" / f"{name}.yaml").read_text()))
+    """The documents of a file in config/samples, for the sandbox's Ray."""
+    text = (CHECKOUT / "config" / "samples" / f"{name}.yaml").read_text()
+    return list(yaml.safe_load_all(text.replace(LATEST_RAY_VERSION, RAY_VERSION)))

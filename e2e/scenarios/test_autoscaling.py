@@ -51,6 +51,7 @@ def test_both_autoscalers_scale_from_zero_and_back(namespace):
         assert namespace.python(version, RUNNING_VERSION) == version
 
 
+@pytest.mark.latest_ray
 def test_an_idle_cluster_suspends_resumes_and_deletes_itself(namespace):
     (cluster,) = sample("raycluster-autoscaling")
     name = name_of(cluster)

@@ -119,6 +119,7 @@ class TestOnASharedClusterWithAToken:
         jobs.kubectl("delete", "rayjob", "deleted", "--timeout=60s")
         assert ask_ray(jobs, "ray", "/api/jobs/deleted")["status"] == "STOPPED"
 
+    @pytest.mark.latest_ray
     def test_the_fake_dashboard_answers_as_the_real_one_does(self, jobs):
         head = jobs.head("ray")
         token = jobs.kubectl("exec", name_of(head), "--", "printenv", "RAY_AUTH_TOKEN").strip()

@@ -50,6 +50,7 @@ class TestOneService:
         service.condition("Ready")
         assert service.on_head(service.ask()["cluster"], BUILDS) == "1"
 
+    @pytest.mark.latest_ray
     def test_the_fake_dashboard_answers_as_the_real_one_does(self, service):
         real = json.loads(service.on_head(service.cluster(ACTIVE), DETAILS))
         fake = FakeServe(real["controller_info"]["node_ip"])

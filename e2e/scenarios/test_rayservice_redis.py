@@ -3,9 +3,9 @@
 import pytest
 
 from e2e.namespace import wait_until
-from e2e.sandbox.images import RAY_IMAGE
-from e2e.scenarios.manifests import cluster_spec, sample
+from e2e.scenarios.manifests import cluster_spec
 from e2e.scenarios.serving.service import ACTIVE, Service
+from e2e.scenarios.storage import start_redis, storage_namespaces
 
 
 def legacy_service():
@@ -37,18 +37,6 @@ def legacy_service():
             "rayClusterConfig": cluster,
         },
     }
-
-
-def start_redis(namespace):
-    _, redis, service = sample("raycluster-fault-tolerance")
-    container = {"name": "redis", "image": RAY_IMAGE, "args": ["redis-server", "--protected-mode", "no"]}
-    redis["spec"]["template"]["spec"]["containers"] = [container]
-    namespace.apply(redis, service)
-
-
-def storage_namespaces(namespace):
-    keys = namespace.kubectl("exec", "deployment/redis", "--", "redis-cli", "keys", "RAY*@*").split()
-    return {key.removeprefix("RAY").partition("@")[0] for key in keys}
 
 
 def assert_it_upgrades(service):

@@ -15,6 +15,7 @@ from e2e.scenarios.jobs import ray_job, status_of
 from e2e.scenarios.manifests import cluster_spec, ray_cluster
 from e2e.scenarios.operators import Operators, peer_paths
 from e2e.scenarios.serving.service import ACTIVE, Service, ray_service, serve_config
+from e2e.scenarios.storage import start_redis, storage_namespaces
 from e2e.scenarios.tasks import HeldTasks
 
 pytestmark = [pytest.mark.peer, pytest.mark.timeout(900)]
@@ -230,3 +231,43 @@ def test_what_we_created_in_one_namespace_goes_back(operators, sandbox, namespac
     print(load.summary("new"))
     assert service.cluster(ACTIVE) == cluster
     assert before < lives(namespace)
+
+
+def test_an_upgraded_service_goes_back_with_its_autoscaled_count_and_its_state_in_redis(operators, namespace):
+    def active_spec():
+        return namespace.get("raycluster", cluster)["spec"]
+
+    storage = {"redisAddress": "redis:6379", "externalStorageNamespace": "models"}
+    # The head has no CPU, so the autoscaler must add a worker for the replica.
+    spec = cluster_spec(workers=0, enableInTreeAutoscaling=True, gcsFaultToleranceOptions=storage)
+    start_redis(namespace)
+    with operators.running(OURS):
+        service = Service.create(namespace, ray_service(serve_config(), rayClusterConfig=spec))
+        service.condition("Ready", timeout=400)
+        first = service.cluster(ACTIVE)
+        service.upgrade(1)
+        cluster = service.cluster(ACTIVE, other_than=first)
+        service.only_cluster()
+    derived = active_spec()["gcsFaultToleranceOptions"]["externalStorageNamespace"]
+    count, before = active_spec()["workerGroupSpecs"][0]["replicas"], lives(namespace)
+    assert (derived, count) == (f"models-{cluster}", 1)
+
+    with service.under_load() as load:
+        remove_our_hashes(namespace)
+        own_storage = {"gcsFaultToleranceOptions": {"externalStorageNamespace": derived}}
+        service.patch(rayClusterConfig=TOKEN | own_storage)
+        namespace.set_field(
+            "rayservice", service.name, "/spec/rayClusterConfig/workerGroupSpecs/0/replicas", count
+        )
+        with operators.running(KUBERAY):
+            assert_kuberay_runs(service, load)
+    print(load.summary("new"))
+    assert (active_spec()["workerGroupSpecs"][0]["replicas"], lives(namespace)) == (count, before)
+
+    workers = lives(namespace, "ray.io/node-type=worker")
+    with operators.running(KUBERAY):
+        namespace.kubectl("delete", "pod", name_of(namespace.head(cluster)), "--grace-period=1")
+        namespace.wait_for_cluster(cluster, workers=count)
+        assert service.ask()["threshold"] == 7
+    assert (service.cluster(ACTIVE), storage_namespaces(namespace)) == (cluster, {derived})
+    assert lives(namespace, "ray.io/node-type=worker") == workers
