@@ -28,8 +28,8 @@ from raycontroller.reconcilers.rayjob.waiting import waiting_for
 from raycontroller.reconcilers.rayservice import blueprint as service_blueprint
 from raycontroller.reconcilers.rayservice import conditions
 from raycontroller.reconcilers.rayservice.faults import stalls
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import find_condition
+from raycontroller.runtime.failures import Failure
 from raycontroller.settings import Settings
 
 _LATE_TICK = timedelta(seconds=30)

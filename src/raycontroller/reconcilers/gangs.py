@@ -13,7 +13,8 @@ from raycontroller.manifests.scheduling.gang import Gang
 from raycontroller.manifests.scheduling.scheduler import Scheduler
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
-from raycontroller.runtime.children import Child, Children, Failure, attempt
+from raycontroller.runtime.children import Child, Children
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import intent_changed, owned
 

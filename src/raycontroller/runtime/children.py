@@ -1,7 +1,7 @@
 """Keeps an owner's children of one kind as its manifests say: creates, repairs and removes them."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,10 +9,11 @@ import orjson
 
 from raycontroller.informers.collection import Collection
 from raycontroller.informers.store import Change
-from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError
+from raycontroller.kube.errors import AlreadyExists, Conflict
 from raycontroller.kube.objects import Manifest, Meta, Object, key_of
 from raycontroller.kube.rehearsal import Memo
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, attempt, noting
 from raycontroller.runtime.merge import OUR_FIELDS, claim, merge
 
 _MOST_FAILURES = 8
@@ -34,36 +35,6 @@ class Child(Object):
     def manifest(self) -> Manifest:
         manifest: Manifest = orjson.loads(self.encoded)
         return manifest
-
-
-class Failure(Exception):
-    """Something that a pass could not do, in the terms of a Warning Event and of a condition."""
-
-    def __init__(self, reason: str, action: str, message: str) -> None:
-        super().__init__(message)
-        self.reason, self.action, self.message = reason, action, message
-
-
-@contextmanager
-def attempt(action: str, noun: str, name: str) -> Iterator[None]:
-    """Turns a refused request into a Failure such as FailedToCreateService. A Conflict is not one."""
-    try:
-        yield
-    except Conflict:
-        raise
-    except KubeError as error:
-        message = f"Cannot {action.lower()} {noun} {name}: {error}"
-        raise Failure(f"FailedTo{action}{noun}", action, message) from error
-
-
-async def noting(step: Awaitable[object], failures: list[Failure]) -> bool:
-    """Whether the step succeeded. Its Failure is added to `failures`, so that the pass can go on."""
-    try:
-        await step
-    except Failure as failure:
-        failures.append(failure)
-        return False
-    return True
 
 
 def owner_in_namespace(child: Object) -> tuple[str, str] | None:
@@ -89,11 +60,13 @@ class Children:
         inherited: Callable[[Child], bool] = lambda child: False,
         collision_reason: str = "",
     ) -> None:
-        """
-        Without `updates`, a child is never changed in place. `must_recreate` picks out the changes that
-        need a new object. With `users_may_supply`, an object of the wanted name that has no controller
-        stands in for ours. `inherited` picks out an earlier operator's children, to remove as we do our own.
-        `collision_reason` is that of the Failure for someone else's namesake.
+        """The options are the ways in which kinds differ.
+
+        - `updates`: whether a child is ever changed in place.
+        - `must_recreate`: picks out the changes that need a new object.
+        - `users_may_supply`: an object of the wanted name that has no controller stands in for ours.
+        - `inherited`: picks out an earlier operator's children, which we remove as we do our own.
+        - `collision_reason`: the reason of the Failure when the name is taken by someone else's object.
         """
         self.collection = collection
         self._noun = collection.resource.kind

@@ -20,7 +20,7 @@ from raycontroller.reconcilers.raycluster.holding import hold_for, is_kuberays
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import PODS_PER_PASS
 from raycontroller.reconcilers.raycluster.unseen_edits import starts_otherwise, was_edited, witnesses
-from raycontroller.runtime.children import attempt
+from raycontroller.runtime.failures import attempt
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
 

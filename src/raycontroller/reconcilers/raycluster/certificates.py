@@ -22,9 +22,10 @@ from raycontroller.manifests.cluster import Cluster
 from raycontroller.reconcilers.caches import OF_A_CLUSTER
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.observed import Observed
-from raycontroller.runtime.children import Child, Children, Failure, attempt
+from raycontroller.runtime.children import Child, Children
 from raycontroller.runtime.conditions import find_condition
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
 

@@ -19,8 +19,9 @@ from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.hold import Hold
 from raycontroller.reconcilers.surroundings import is_openshift
-from raycontroller.runtime.children import Child, Children, Failure, needs_new_service, noting
+from raycontroller.runtime.children import Child, Children, needs_new_service
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, noting
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
 from raycontroller.settings import Settings

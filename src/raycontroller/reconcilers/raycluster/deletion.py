@@ -19,8 +19,8 @@ from raycontroller.reconcilers.raycluster.redis_cleanup import (
     must_wait_for,
     storage_user,
 )
-from raycontroller.runtime.children import Failure, attempt
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 
 FINALIZER = labels.REDIS_CLEANUP_FINALIZER

@@ -16,8 +16,8 @@ from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.plan import Plan
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.tasks import together
 
 _NAMES_IN_A_NOTE = 5

@@ -12,8 +12,9 @@ from raycontroller.manifests.storage import gcs_claim
 from raycontroller.reconcilers.caches import OF_A_CLUSTER, token_secrets
 from raycontroller.reconcilers.objects import RayObject, Secret
 from raycontroller.reconcilers.raycluster.memory import Notes
-from raycontroller.runtime.children import Child, Failure, attempt
+from raycontroller.runtime.children import Child
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from raycontroller.api.raycluster import RayClusterSpec
 from raycontroller.reconcilers.pods import Cause, Pod
 from raycontroller.reconcilers.raycluster.observed import Observed
-from raycontroller.runtime.children import Failure
+from raycontroller.runtime.failures import Failure
 
 
 def suspension_cause(observed: Observed) -> Cause | None:

@@ -24,8 +24,8 @@ from raycontroller.reconcilers.raycluster.planning import LEAST_SHARE, plan_pods
 from raycontroller.reconcilers.raycluster.pod_writer import PodWriter
 from raycontroller.reconcilers.raycluster.prerequisites import Prerequisites
 from raycontroller.reconcilers.raycluster.reporter import Reporter
-from raycontroller.runtime.children import Failure, noting
 from raycontroller.runtime.conditions import is_true
+from raycontroller.runtime.failures import Failure, noting
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.reconcile import Result, RetryError
 from raycontroller.runtime.tasks import together

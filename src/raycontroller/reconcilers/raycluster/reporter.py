@@ -13,9 +13,9 @@ from raycontroller.reconcilers.raycluster.conditions import STALLED
 from raycontroller.reconcilers.raycluster.memory import Notes
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.status import Report, shows_only_progress
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import find_condition
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.manager import Manager
 from raycontroller.settings import Settings
 

@@ -12,8 +12,8 @@ from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.pod_writer import PodFailure
 from raycontroller.reconcilers.raycluster.readiness import first_cause, suspension_cause
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import Condition, find_condition, is_true, render_conditions
+from raycontroller.runtime.failures import Failure
 
 _ONLY_TIME = ("PodMissing", "PodNotReady", "PodTerminating")
 

@@ -15,8 +15,8 @@ from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycronjob.jobs import FINALIZER, cron_of, is_held, job_manifest, job_name
 from raycontroller.reconcilers.raycronjob.planning import READY, Observed, Reason, plan_pruning, plan_tick
 from raycontroller.reconcilers.raycronjob.status import cron_status
-from raycontroller.runtime.children import Failure, attempt
 from raycontroller.runtime.conditions import Condition, find_condition
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.reconcile import Result, RetryError
 from raycontroller.settings import Settings

@@ -26,8 +26,9 @@ from raycontroller.reconcilers.rayjob.gang import JobGangs
 from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.stopping import must_stop
 from raycontroller.reconcilers.rayjob.view import STOP, SUBMIT, View
-from raycontroller.runtime.children import Child, Children, Failure, attempt, needs_new_service
+from raycontroller.runtime.children import Child, Children, needs_new_service
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 
 OF_A_JOB = Selector(labels.ORIGINATED_FROM_CRD, (RAY_JOBS.kind,))

@@ -9,7 +9,7 @@ from raycontroller.reconcilers.caches import ray_pods
 from raycontroller.reconcilers.gangs import Gangs
 from raycontroller.reconcilers.raycluster.reconciler import cluster_of
 from raycontroller.reconcilers.rayjob.observed import Observed
-from raycontroller.runtime.children import Failure
+from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.manager import Manager
 
 

@@ -19,7 +19,7 @@ from raycontroller.reconcilers.rayjob.observer import Notes, Observer
 from raycontroller.reconcilers.rayjob.status import Report
 from raycontroller.reconcilers.rayjob.steps import Step
 from raycontroller.reconcilers.rayjob.stopping import has_stopped, must_stop, patience
-from raycontroller.runtime.children import Failure
+from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.reconcile import Result, RetryError
 from raycontroller.settings import Settings

@@ -14,8 +14,8 @@ from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.session import released, tied, with_tie
 from raycontroller.reconcilers.rayjob.steps import Step
 from raycontroller.reconcilers.rayjob.waiting import CLUSTER_NOT_FOUND, waiting_for
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import Condition, render_conditions
+from raycontroller.runtime.failures import Failure
 
 MAX_MESSAGE = 24_000
 """Ray's message for a failed job ends with up to 20,000 characters of its log."""

@@ -17,8 +17,8 @@ from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.ledger import Ledger
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
-from raycontroller.runtime.children import Failure, attempt
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, attempt
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
 

@@ -33,8 +33,8 @@ from raycontroller.reconcilers.rayservice.status import (
 from raycontroller.reconcilers.rayservice.traffic import Traffic
 from raycontroller.reconcilers.rayservice.traffic_plan import TrafficPlan, excludes_head, plan_traffic
 from raycontroller.reconcilers.rayservice.wishes import keeps_pending
-from raycontroller.runtime.children import Failure, noting
 from raycontroller.runtime.conditions import find_condition, is_true
+from raycontroller.runtime.failures import Failure, noting
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.reconcile import Result, RetryError
 from raycontroller.settings import Settings

@@ -18,8 +18,8 @@ from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.roles import ACTIVE, PENDING, Roles
 from raycontroller.reconcilers.rayservice.rollout import Step
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import Condition, find_condition, is_true, render_conditions
+from raycontroller.runtime.failures import Failure
 
 MAX_APPLICATIONS_BYTES = 2**18
 """For each cluster. The API server refuses an object of 1.5 MiB, and the conditions would go with it."""

@@ -19,15 +19,9 @@ from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.roles import Roles
 from raycontroller.reconcilers.rayservice.routing import EndpointSlice, Routing, takes_requests
 from raycontroller.reconcilers.rayservice.traffic_plan import TrafficPlan
-from raycontroller.runtime.children import (
-    Child,
-    Children,
-    Failure,
-    needs_new_service,
-    noting,
-    owner_in_namespace,
-)
+from raycontroller.runtime.children import Child, Children, needs_new_service, owner_in_namespace
 from raycontroller.runtime.events import Recorder
+from raycontroller.runtime.failures import Failure, noting
 from raycontroller.runtime.manager import Manager
 
 _OF_A_SERVICE = Selector(labels.ORIGINATED_FROM_CRD, (RAY_SERVICES.kind,))

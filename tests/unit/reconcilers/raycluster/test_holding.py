@@ -24,8 +24,8 @@ from raycontroller.reconcilers.raycluster.holding import may_hold
 from raycontroller.reconcilers.raycluster.planning import plan_pods
 from raycontroller.reconcilers.raycluster.status import Report
 from raycontroller.reconcilers.raycluster.unseen_edits import was_edited, witnesses
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import find_condition
+from raycontroller.runtime.failures import Failure
 from raycontroller.settings import Settings
 from tests.specs import IMAGE, env, head_group, ray_cluster, stored, worker_group
 

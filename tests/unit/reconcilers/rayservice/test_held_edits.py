@@ -9,8 +9,8 @@ from raycontroller.reconcilers.rayservice.adoption import adoption_stamps
 from raycontroller.reconcilers.rayservice.faults import stalls
 from raycontroller.reconcilers.rayservice.rollout import Step
 from raycontroller.reconcilers.rayservice.status import Report
-from raycontroller.runtime.children import Failure
 from raycontroller.runtime.conditions import find_condition
+from raycontroller.runtime.failures import Failure
 from tests.specs import worker_group
 from tests.unit.reconcilers.rayservice.scene import OLD, blueprint, member, observed, resource
 

@@ -10,7 +10,7 @@ from raycontroller.dashboard.client import Refusal
 from raycontroller.dashboard.serve import ConfigRejected
 from raycontroller.reconcilers.rayservice.ledger import Attempt, Ledger
 from raycontroller.reconcilers.rayservice.sender import Sender
-from raycontroller.runtime.children import Failure
+from raycontroller.runtime.failures import Failure
 from tests.service_specs import application, serve_config
 from tests.unit.reconcilers.rayservice.scene import OLD, START, answer, blueprint, member, observed, resource
 
