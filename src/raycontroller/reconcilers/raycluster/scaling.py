@@ -20,6 +20,10 @@ from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.plan import Plan
 
+# The reasons for which a Pod goes because its group is to be smaller.
+NAMED_FOR_DELETION = "it is in workersToDelete"
+SCALED_DOWN = "the group was scaled down"
+
 
 def dead_pod_is_due(pod: Pod, plan: Plan, blueprint: Blueprint, observed: Observed, history: History) -> bool:
     """Whether to replace it now. If it has to wait, `plan` is told until when."""
@@ -99,7 +103,7 @@ class GroupPlanner:
             if pod.deleting:
                 return "another Pod of its replica is going"
             if pod.name in self._named:
-                return "it is in workersToDelete"
+                return NAMED_FOR_DELETION
             if dead_pod_is_due(pod, self._plan, self._blueprint, self._observed, self._history):
                 return "it is dead" if self._hosts == 1 else "a Pod of its replica is dead"
         is_unfinished = replica.name in self._history.unfinished and not replica.outdated
@@ -116,9 +120,9 @@ class GroupPlanner:
             not self._blueprint.spec.autoscaling or self._blueprint.cluster.settings.enable_random_pod_delete
         )
         if may_shrink and len(current) > self._desired:
-            current = self._drop(current, len(current) - self._desired, "the group was scaled down")
+            current = self._drop(current, len(current) - self._desired, SCALED_DOWN)
         if may_shrink and len(old) > self._desired:
-            old = self._drop(old, len(old) - self._desired, "the group was scaled down")
+            old = self._drop(old, len(old) - self._desired, SCALED_DOWN)
         if old and self._head_is_settled:
             spare = sum(replica.ready for replica in current + old) - (self._desired - self._limits[0])
             unready = sum(not replica.ready for replica in old)
