@@ -14,8 +14,6 @@ collect_ignore = ["test_peer_chart.py", "test_switching.py"]
 
 def pytest_configure(config):
     config.pluginmanager.import_plugin("e2e.skips")
-    config.addinivalue_line("markers", "peer: a scenario that needs KubeRay's operator and source")
-    config.addinivalue_line("markers", "latest_ray: a scenario that `make older` leaves out")
 
 
 @pytest.fixture(scope="session")

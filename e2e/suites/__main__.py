@@ -22,8 +22,8 @@ from raycontroller.kube.resources import CERTIFICATES, ISSUERS
 from tests.cert_manager import issuing
 from tests.integration.reconcilers.world import install_kind
 
-# These gates and timeouts are those of KubeRay's own runs.
-_GATES = ("RayCronJob", "SidecarSubmitterRestart", "GCSFaultToleranceEmbeddedStorage", "RayClusterMTLS")
+# These gates and timeouts are those of KubeRay's own runs. SidecarSubmitterRestart needs Kubernetes 1.35.
+_GATES = ("RayCronJob", "GCSFaultToleranceEmbeddedStorage", "RayClusterMTLS")
 _TIMEOUTS = ("KUBERAY_TEST_TIMEOUT_MEDIUM=5m", "KUBERAY_TEST_TIMEOUT_LONG=10m")
 
 
