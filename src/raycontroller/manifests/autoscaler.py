@@ -4,7 +4,7 @@ from raycontroller.kube.objects import Manifest
 from raycontroller.manifests import ports
 from raycontroller.manifests.auth import add_auth
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.containers import append, field_variable, fixed_resources, mount, variable
+from raycontroller.manifests.containers import append, field_variable, fixed_resources, mount_logs, variable
 from raycontroller.manifests.environment import CLUSTER_VARIABLES
 from raycontroller.manifests.metadata import without_empty
 from raycontroller.manifests.shell import interruptible, run_script
@@ -13,8 +13,6 @@ from raycontroller.manifests.tls import add_tls
 _START = (
     "ray kuberay-autoscaler --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)"
 )
-LOGS_VOLUME = {"name": "ray-logs", "emptyDir": {}}
-LOGS_PATH = "/tmp/ray"
 
 
 def add_autoscaler(cluster: Cluster, pod: Manifest) -> None:
@@ -25,7 +23,7 @@ def add_autoscaler(cluster: Cluster, pod: Manifest) -> None:
     add_auth(cluster, pod, sidecar)
     add_tls(cluster, cluster.head, pod, sidecar)
     for container in (ray, sidecar):
-        mount(pod, container, LOGS_VOLUME, LOGS_PATH)
+        mount_logs(pod, container)
 
 
 def _container(cluster: Cluster) -> Manifest:

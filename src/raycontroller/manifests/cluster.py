@@ -34,12 +34,12 @@ class Cluster:
 
     @classmethod
     def salvage(cls, meta: Meta, stored_spec: Manifest, settings: Settings) -> Self | None:
-        """Also for a spec that breaks a rule. None if it cannot be read at all."""
+        """Builds one even from a spec that breaks a rule. None if the spec cannot be read at all."""
         spec = salvage_cluster_spec(stored_spec)
         return cls(meta, spec, settings) if spec else None
 
     def with_secret(self, name: str | None) -> Self:
-        """Itself for the usual name, which keeps all that has been worked out."""
+        """With its generated Secret under `name`. It copies only if it must, as a copy caches nothing."""
         return self if name in (None, self.token_secret) else replace(self, generated_secret=name)
 
     @property
@@ -91,7 +91,7 @@ class Cluster:
 
     @cached_property
     def dashboard_target_port(self) -> int:
-        """The port of the head Pod that it leads to."""
+        """The port of the head Pod that `dashboard_port` leads to."""
         target = ports.dashboard_service_port(self.head)["targetPort"]
         declared = (port for each in self.head.pod_spec["containers"] for port in each.get("ports", ()))
         named = {port.get("name"): port["containerPort"] for port in declared}
@@ -177,6 +177,7 @@ class Cluster:
 
     @cached_property
     def token_secret(self) -> str:
+        """The name of the Secret that holds the token."""
         return self.spec.auth_options.secret_name or self.generated_secret or clip_name(self.name)
 
     @cached_property

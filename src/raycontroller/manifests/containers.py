@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from raycontroller.kube.objects import Manifest
 
+LOGS_PATH = "/tmp/ray"
+
 
 def variable(name: str, value: object) -> Manifest:
     return {"name": name, "value": str(value)}
@@ -40,6 +42,11 @@ def mount(pod: Manifest, container: Manifest, volume: Manifest, path: str, **opt
     if all(other["mountPath"].rstrip("/") != path.rstrip("/") for other in container.get("volumeMounts", ())):
         append(container, "volumeMounts", [{**options, "name": volume["name"], "mountPath": path}])
         add_missing(pod, "volumes", [volume])
+
+
+def mount_logs(pod: Manifest, container: Manifest) -> None:
+    """Puts Ray's logs on a volume, so that a sidecar can share them."""
+    mount(pod, container, {"name": "ray-logs", "emptyDir": {}}, LOGS_PATH)
 
 
 def requests(pod: Manifest) -> list[tuple[str, str]]:

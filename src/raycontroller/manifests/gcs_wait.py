@@ -4,7 +4,7 @@ from raycontroller.api.raycluster import GroupSpec
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.containers import fixed_resources
-from raycontroller.manifests.shell import interruptible, run_script
+from raycontroller.manifests.shell import init_container
 
 # An open port is enough, because `ray start` retries everything else that it needs from the head. Asking
 # Ray's own client would cost seconds of imports for each try. The final dot skips the DNS search list.
@@ -22,16 +22,5 @@ done"""
 
 def gcs_wait_container(cluster: Cluster, group: GroupSpec) -> Manifest:
     script = _WAIT.format(host=cluster.fqdn.rstrip("."), port=cluster.gcs_port)
-    return init_container(cluster, group, "wait-gcs-ready", script) | {
-        "resources": fixed_resources("200m", "256Mi")
-    }
-
-
-def init_container(cluster: Cluster, group: GroupSpec, name: str, script: str) -> Manifest:
-    """Runs a loop in the image of the group's Ray container."""
-    ray = group.ray_container
-    return {
-        "name": name,
-        **{key: ray[key] for key in ("image", "imagePullPolicy", "securityContext") if key in ray},
-        **run_script(cluster, interruptible(script)),
-    }
+    wait = init_container(cluster, group, "wait-gcs-ready", script)
+    return wait | {"resources": fixed_resources("200m", "256Mi")}

@@ -20,7 +20,7 @@ from raycontroller.manifests.cluster import AUTH_MODE, AUTH_TOKEN, AUTH_TOKEN_PA
 
 TEMPLATE_HASH = "ray.io/template-hash"
 
-# Kueue edits these while a cluster runs.
+# Kueue edits these while a cluster runs, which must restart no Pod.
 UNHASHED_POD_FIELDS = ("tolerations", "schedulingGates")
 
 _AUTOSCALER_FIELDS = (

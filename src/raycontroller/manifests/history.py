@@ -6,19 +6,32 @@ from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests import ports
 from raycontroller.manifests.auth import add_auth
-from raycontroller.manifests.autoscaler import LOGS_PATH, LOGS_VOLUME
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.containers import add_missing, append, field_variable, mount, variable
+from raycontroller.manifests.containers import (
+    LOGS_PATH,
+    add_missing,
+    append,
+    field_variable,
+    mount_logs,
+    variable,
+)
 from raycontroller.manifests.metadata import without_empty
 
 _EVENTS_PORT = 8084
 _RESOURCES = {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "200m", "memory": "256Mi"}}
 
 _EVENT_TYPES = ",".join(
-    f"{name}_EVENT"
-    for name in (
-        *("TASK_DEFINITION", "TASK_LIFECYCLE", "ACTOR_TASK_DEFINITION", "TASK_PROFILE"),
-        *(f"{of}_{part}" for of in ("DRIVER_JOB", "ACTOR", "NODE") for part in ("DEFINITION", "LIFECYCLE")),
+    (
+        "TASK_DEFINITION_EVENT",
+        "TASK_LIFECYCLE_EVENT",
+        "ACTOR_TASK_DEFINITION_EVENT",
+        "TASK_PROFILE_EVENT",
+        "DRIVER_JOB_DEFINITION_EVENT",
+        "DRIVER_JOB_LIFECYCLE_EVENT",
+        "ACTOR_DEFINITION_EVENT",
+        "ACTOR_LIFECYCLE_EVENT",
+        "NODE_DEFINITION_EVENT",
+        "NODE_LIFECYCLE_EVENT",
     )
 )
 _EXPORT = {
@@ -37,7 +50,7 @@ def add_collector(cluster: Cluster, group: GroupSpec, pod: Manifest) -> None:
         return
     ray = pod["containers"][0]
     add_missing(ray, "env", (variable(name, value) for name, value in _EXPORT.items()))
-    mount(pod, ray, LOGS_VOLUME, LOGS_PATH)
+    mount_logs(pod, ray)
     sidecar = {
         "name": COLLECTOR_CONTAINER,
         "image": options.image,

@@ -11,7 +11,7 @@ from raycontroller.manifests.names import clip_name
 # OpenShift's default host starts with the DNS label <route>-<namespace>.
 _ROUTE_AND_NAMESPACE_LENGTH = 51
 
-# A RayService's notes hold its Serve config, or quote it, and many more can read an Ingress.
+# A RayService's annotations can quote its Serve config, and more people may read an Ingress than a cluster.
 _WITHHELD = (labels.ABANDONED_UPGRADE, labels.PAUSED, labels.SERVE_LEDGER)
 
 

@@ -19,7 +19,7 @@ _DNS_PODS = {"matchExpressions": [{"key": "k8s-app", "operator": "In", "values":
 
 
 def network_policies(cluster: Cluster) -> list[Manifest]:
-    """None selects a submitter or the Redis cleanup Job, so those reach what they need."""
+    """No policy selects a submitter or the Redis cleanup Job, so those reach what they need."""
     wanted = cluster.spec.network_policy
     return [_policy(cluster, group, wanted) for group in cluster.spec.groups] if wanted else []
 
@@ -41,7 +41,7 @@ def _policy(cluster: Cluster, group: GroupSpec, wanted: NetworkPolicy) -> Manife
         spec["ingress"] = [
             {"from": itself},
             *map(_as_stored, rules.ingress_rules),
-            *(() if isinstance(group, WorkerGroupSpec) else _from_submitters(cluster)),
+            *([] if isinstance(group, WorkerGroupSpec) else [_from_submitters(cluster)]),
             *_from_operator(cluster, group),
         ]
     if wanted.restricts_egress:
@@ -51,13 +51,13 @@ def _policy(cluster: Cluster, group: GroupSpec, wanted: NetworkPolicy) -> Manife
     return child(cluster, NETWORK_POLICIES, {"name": name, "labels": {**APP_LABELS, **own_labels}}, spec=spec)
 
 
-def _from_submitters(cluster: Cluster) -> Iterator[Manifest]:
+def _from_submitters(cluster: Cluster) -> Manifest:
     own, peers = cluster.meta.labels, [_pods({labels.SUBMITS_TO: cluster.name})]
     # A submitter that KubeRay made has only these labels.
     job = own.get(labels.ORIGINATED_FROM_NAME)
     if job and cluster.creator == RAY_JOBS.kind and own.get(labels.SUBMISSION_MODE) == "K8sJobMode":
         peers.append(_pods({labels.ORIGINATED_FROM_NAME: job, labels.ORIGINATED_FROM_CRD: RAY_JOBS.kind}))
-    yield {"from": peers, "ports": _ports([cluster.dashboard_target_port])}
+    return {"from": peers, "ports": _ports([cluster.dashboard_target_port])}
 
 
 def _from_operator(cluster: Cluster, group: GroupSpec) -> Iterator[Manifest]:

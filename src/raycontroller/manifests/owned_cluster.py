@@ -1,37 +1,16 @@
-"""The RayCluster that a RayJob or a RayService owns, and what all their children have in common."""
+"""The RayCluster that a RayJob or a RayService owns."""
 
 from collections.abc import Collection, Mapping
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
-from raycontroller.kube.objects import Manifest, Meta, owner_reference
+from raycontroller.kube.objects import Manifest, Meta
 from raycontroller.kube.resources import Resource
-from raycontroller.manifests.metadata import without_empty
+from raycontroller.manifests.metadata import owned_child
 from raycontroller.runtime.merge import OUR_FIELDS
 
 # These are about the object that carries them. `Meta` has dropped kubectl's last-applied one already.
 _NOT_INHERITED = (labels.PAUSED, labels.OPERATOR_VERSION, labels.RECREATE_HASH, OUR_FIELDS)
-
-
-def origin_labels(kind: Resource, owner: Meta) -> dict[str, str]:
-    return {labels.ORIGINATED_FROM_NAME: owner.name, labels.ORIGINATED_FROM_CRD: kind.kind}
-
-
-def owned_child(
-    kind: Resource, owner: Meta, resource: Resource, metadata: Manifest, **body: object
-) -> Manifest:
-    """A `resource` in the namespace of `owner`, which is a `kind`, controlled by it and labelled as its."""
-    return {
-        "apiVersion": resource.api_version,
-        "kind": resource.kind,
-        "metadata": {
-            **without_empty(metadata),
-            "namespace": owner.namespace,
-            "labels": {**metadata.get("labels", {}), **origin_labels(kind, owner)},
-            "ownerReferences": [owner_reference(kind, owner)],
-        },
-        **body,
-    }
 
 
 def owned_cluster(

@@ -14,6 +14,7 @@ from raycontroller.manifests import ports
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.redis import redis_params
 
+_RESOURCE_PARAMS = {"cpu": "num-cpus", "memory": "memory"}
 _ACCELERATORS = {"aws.amazon.com/neuroncore": "neuron_cores", "google.com/tpu": "TPU"}
 
 # Every other flag that is true or false is a switch, and takes no value.
@@ -70,8 +71,8 @@ def _group_params(group: GroupSpec) -> dict[str, str]:
     params: dict[str, str] = {}
     custom: dict[str, object] = {}
     for name, amount in sorted(_amounts(group.resources).items()):
-        kind = name.lower()
-        if param := "num-gpus" if is_gpu(kind) else {"cpu": "num-cpus", "memory": "memory"}.get(kind):
+        param = "num-gpus" if is_gpu(name.lower()) else _RESOURCE_PARAMS.get(name.lower())
+        if param:
             params[param] = str(math.ceil(amount))
         else:
             custom[name] = _number(amount)
@@ -97,6 +98,7 @@ def _accelerator_params(written: str, limits: Mapping[str, Decimal]) -> dict[str
 
 
 def _amounts(quantities: Mapping[str, str | int]) -> dict[str, Decimal]:
+    """Leaves out whatever is no quantity."""
     amounts = {}
     for name, quantity in quantities.items():
         with suppress(ValueError):

@@ -84,7 +84,7 @@ def _sidecar_ports(group: GroupSpec) -> set[int]:
 
 def _service_port(name: str | None, number: int, protocol: str = "TCP") -> Manifest:
     transport = {"appProtocol": "tcp"} if protocol == "TCP" else {"protocol": protocol}
-    # The target is the server's default, but left to the server it would not follow a changed port.
+    # The API server fills in a missing target only once, so it would not follow a later edit of the port.
     return {"name": name or f"{number}-port", "port": number, "targetPort": number, **transport}
 
 

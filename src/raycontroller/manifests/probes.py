@@ -52,7 +52,7 @@ def _health_check(cluster: Cluster, group: GroupSpec) -> Manifest:
     agent = ports.AGENT.of(group)
     if isinstance(group, WorkerGroupSpec):
         return _http(agent, _RAYLET_HEALTH)
-    # `rayVersion` alone is only a claim, and an older Ray would never become ready.
+    # The image's tag must confirm `rayVersion`, since an older Ray would never pass this probe.
     tag = group.ray_container.get("image", "").partition("@")[0].rpartition(":")[2]
     if cluster.spec.ray_at_least(2, 53) and cluster.spec.ray_version in tag:
         return _http(agent, _NODE_HEALTH)

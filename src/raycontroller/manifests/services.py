@@ -7,7 +7,7 @@ from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import SERVICES
 from raycontroller.manifests import ports
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.metadata import child, identity_labels, node_selector
+from raycontroller.manifests.metadata import child, identifier, identity_labels, node_selector, origin_labels
 from raycontroller.manifests.names import clip_label
 
 # Workers must find the head, and each other, before any of them is ready.
@@ -22,13 +22,22 @@ def head_service(cluster: Cluster) -> Manifest:
     metadata = {
         "name": cluster.head_service_name,
         "labels": written.get("labels", {}) | own_labels,
-        "annotations": written_annotations(cluster) | cluster.spec.head_service_annotations,
+        "annotations": _written_annotations(cluster) | cluster.spec.head_service_annotations,
         "finalizers": written.get("finalizers"),
     }
     return child(cluster, SERVICES, metadata, spec=head_service_spec(cluster))
 
 
-def written_annotations(cluster: Cluster) -> dict[str, str]:
+def stable_head_metadata(owner: str, cluster: Cluster) -> Manifest:
+    """For the head Service of a RayJob or a RayService, whose name stays while its clusters change."""
+    return {
+        "name": f"{owner}-head-svc",
+        "labels": {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: identifier(owner, labels.HEAD)},
+        "annotations": _written_annotations(cluster),
+    }
+
+
+def _written_annotations(cluster: Cluster) -> dict[str, str]:
     """Those of `headService`. They go with its spec, since they may keep a load balancer internal."""
     return dict((cluster.head.head_service or {}).get("metadata", {}).get("annotations", {}))
 
@@ -66,11 +75,7 @@ def serve_service(cluster: Cluster) -> Manifest | None:
         )
     metadata = {
         "name": f"{cluster.name}-serve-svc",
-        "labels": {
-            labels.ORIGINATED_FROM_NAME: cluster.name,
-            labels.ORIGINATED_FROM_CRD: RAY_CLUSTERS.kind,
-            labels.SERVE: clip_label(f"{cluster.name}-serve"),
-        },
+        "labels": origin_labels(RAY_CLUSTERS, cluster.meta) | serve_label(cluster.name),
     }
     spec = {
         "type": cluster.head.service_type or "ClusterIP",
@@ -78,6 +83,10 @@ def serve_service(cluster: Cluster) -> Manifest | None:
         "ports": offered,
     }
     return child(cluster, SERVICES, metadata, spec=spec)
+
+
+def serve_label(owner: str) -> dict[str, str]:
+    return {labels.SERVE: clip_label(f"{owner}-serve")}
 
 
 def serve_ports(cluster: Cluster) -> list[Manifest]:

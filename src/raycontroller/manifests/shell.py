@@ -10,11 +10,12 @@ _EXIT_ON_SIGTERM = "trap 'exit 143' TERM"
 
 _RAISE_FILE_LIMIT = "ulimit -n ${RAY_START_ULIMIT_OPEN_FILES:-65536} || true"
 
-# No drain can finish without the GCS, and Ray then waits out its whole timeout. So the shell stays, passes
-# SIGTERM on, and watches for a connection to the GCS's port, which no DNS outage can fake. With none, it
-# leaves at once if no Ray process is titled after a task or an actor, and otherwise when its patience ends.
-# The port is read from the running command, since a group's own `address` is shell text. Job control is on
-# for the launch because Ray would otherwise inherit an ignored SIGINT, and cancel no task.
+# A worker cannot finish draining without the GCS, and Ray then waits out its whole timeout. So the shell
+# stays, passes SIGTERM on, and waits for Ray only while there is a connection to the GCS's port. Without one
+# it exits at once, or after `patience` seconds if a task or an actor runs (Ray titles processes after them).
+# - It looks for an open connection and makes none, so a DNS outage does not pass for a lost head.
+# - The port is read from the running command, since a group's own `address` is shell text.
+# - Job control is on for the launch. Ray would otherwise inherit an ignored SIGINT, and cancel no task.
 _DRAIN_WHILE_CONNECTED = """\
 set -m; {start} & ray=$!; set +m
 connected() {{ grep -qs ":$port 01 " /proc/net/tcp*; [ $? != 1 ]; }}
@@ -33,7 +34,8 @@ drain() {{
 trap 'drain; exit 143' TERM
 wait $ray"""
 
-# Time for a replaced head to come back. Below Ray's default drain of 30 s, since a suspended one never does.
+# Time for a replaced head to come back. It is below Ray's default drain of 30 s, because the head of a
+# suspended cluster never comes back.
 _HEAD_RETURN_SECONDS = 20
 
 
@@ -48,6 +50,16 @@ def run_script(cluster: Cluster, script: str) -> Manifest:
 def interruptible(command: str) -> str:
     """Ends at once on SIGTERM. Bash runs a trap during `wait`, but not during a foreground command."""
     return f"{_EXIT_ON_SIGTERM}; {command} & wait $!"
+
+
+def init_container(cluster: Cluster, group: GroupSpec, name: str, script: str) -> Manifest:
+    """Runs `script`, which is one command such as a loop, in the image of the group's Ray container."""
+    ray = group.ray_container
+    return {
+        "name": name,
+        **{key: ray[key] for key in ("image", "imagePullPolicy", "securityContext") if key in ray},
+        **run_script(cluster, interruptible(script)),
+    }
 
 
 def ray_command(cluster: Cluster, group: GroupSpec, start: str) -> Manifest:

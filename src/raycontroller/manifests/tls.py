@@ -9,8 +9,8 @@ from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import CERTIFICATES, ISSUERS, Resource
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.containers import append, field_variable, fixed_resources, mount, variable
-from raycontroller.manifests.gcs_wait import init_container
 from raycontroller.manifests.metadata import APP_LABELS, child
+from raycontroller.manifests.shell import init_container
 
 # Ray's nodes dial each other by address, and a Pod has none until after its Secret is mounted.
 _WAIT = f"""\

@@ -6,7 +6,7 @@ from raycontroller.api.rayjob import RayJobSpec
 from raycontroller.api.resources import RAY_JOBS
 from raycontroller.kube.objects import Manifest, Meta
 from raycontroller.kube.resources import Resource
-from raycontroller.manifests.owned_cluster import owned_child
+from raycontroller.manifests.metadata import owned_child
 
 
 @dataclass(frozen=True, slots=True)

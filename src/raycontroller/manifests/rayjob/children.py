@@ -11,13 +11,13 @@ from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import JOBS, SERVICES
 from raycontroller.manifests import ports
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.metadata import APP_LABELS, identity_labels, without_empty
-from raycontroller.manifests.owned_cluster import origin_labels, owned_cluster
+from raycontroller.manifests.metadata import APP_LABELS, origin_labels, without_empty
+from raycontroller.manifests.owned_cluster import owned_cluster
 from raycontroller.manifests.rayjob.attempt import Attempt
 from raycontroller.manifests.rayjob.submitter import add_environment, add_program, default_container, ticket
 from raycontroller.manifests.scheduling import chosen_scheduler
 from raycontroller.manifests.scheduling.gang import Gang
-from raycontroller.manifests.services import head_service_spec, written_annotations
+from raycontroller.manifests.services import head_service_spec, stable_head_metadata
 from raycontroller.settings import Settings
 
 
@@ -51,7 +51,7 @@ def submitter_job(attempt: Attempt, cluster: Cluster) -> Manifest:
     spec, url = attempt.spec, dashboard_url(cluster)
     template = deepcopy(spec.submitter_pod_template) or _default_template(cluster)
     pod, container = template["spec"], template["spec"]["containers"][0]
-    # A Job refuses a Pod's own default.
+    # A Pod's default is Always, which a Job refuses.
     pod["restartPolicy"] = pod.get("restartPolicy") or "Never"
     annotations = {}
     if not spec.has_own_command:
@@ -75,26 +75,21 @@ def submitter_job(attempt: Attempt, cluster: Cluster) -> Manifest:
 
 def job_service(attempt: Attempt, cluster: Cluster) -> Manifest | None:
     """One name for the head of every attempt. None if the cluster's own Service has that name."""
-    name = f"{attempt.meta.name}-head-svc"
-    if name == cluster.head_service_name:
+    metadata = stable_head_metadata(attempt.meta.name, cluster)
+    if metadata["name"] == cluster.head_service_name:
         return None
     spec = head_service_spec(cluster)
-    # The cluster's own Service holds whatever can be held only once.
+    # Two Services cannot share an address or a node port, and the cluster's own has them already.
     taken = {"externalIPs", "loadBalancerIP", "healthCheckNodePort"}
     if spec.get("clusterIP") != "None":
         taken |= {"clusterIP", "clusterIPs"}
     spec = {key: value for key, value in spec.items() if key not in taken}
     spec["ports"] = [without_empty(port | {"nodePort": None}) for port in spec["ports"]]
-    identifier = identity_labels(attempt.meta.name, labels.HEAD)[labels.IDENTIFIER]
-    own_labels = {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: identifier}
-    annotations = written_annotations(cluster)
-    return attempt.child(
-        SERVICES, {"name": name, "labels": own_labels, "annotations": annotations}, spec=spec
-    )
+    return attempt.child(SERVICES, metadata, spec=spec)
 
 
 def job_gang(attempt: Attempt, settings: Settings, live: Cluster | None = None) -> Gang:
-    """An attempt on a cluster of its own, which is `live` once it exists."""
+    """For an attempt with a cluster of its own. Pass that as `live` once it exists."""
     cluster, spec = live or _planned_cluster(attempt, settings), attempt.spec
     submitter = None
     if spec.submission_mode == "K8sJobMode":

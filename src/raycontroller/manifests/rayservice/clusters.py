@@ -71,7 +71,7 @@ def new_cluster(service: Service, config: Manifest, name: str, *, is_first: bool
 
 
 def updated_cluster(service: Service, config: Manifest, live: Manifest) -> Manifest:
-    """`live` with every edit that needs no new Pod, and with all that others chose for it."""
+    """`live` with every edit that needs no new Pod. What others set, such as the autoscaler, is kept."""
     claimed = _claimed(_inherited(service, live["metadata"]["name"], config))
     metadata = merge({"metadata": live["metadata"]}, {"metadata": claimed})["metadata"]
     metadata["annotations"] = metadata["annotations"] | stamps(service, config)
@@ -79,10 +79,10 @@ def updated_cluster(service: Service, config: Manifest, live: Manifest) -> Manif
     before = live["spec"]
     groups = {group["groupName"]: group for group in before.get("workerGroupSpecs", ())}
     autoscaled = ("replicas", "scaleStrategy") if service.template.spec.autoscaling else ()
-    spec = _taking(_FIXED_FIELDS, before, config)
+    spec = _with_fields(config, _FIXED_FIELDS, of=before)
     spec["headGroupSpec"] = _updated_group(before["headGroupSpec"], config["headGroupSpec"])
     spec["workerGroupSpecs"] = [
-        _taking(autoscaled, old, _updated_group(old, group))
+        _with_fields(_updated_group(old, group), autoscaled, of=old)
         if (old := groups.get(group["groupName"]))
         else group
         for group in config.get("workerGroupSpecs", ())
@@ -111,23 +111,30 @@ def _inherited(service: Service, name: str, spec: Manifest) -> Manifest:
 
 
 def _fixed(cluster: Manifest) -> Manifest:
-    return _taking(_FIXED_ANNOTATIONS, cluster["metadata"].get("annotations", {}), {})
+    return _only(cluster["metadata"].get("annotations", {}), _FIXED_ANNOTATIONS)
 
 
 def _claimed(cluster: Manifest) -> Manifest:
-    """The labels and annotations that follow the service's, with the note by which removals follow too."""
-    annotations = _taking(_FIXED_ANNOTATIONS, {}, cluster["metadata"].get("annotations", {}))
+    """The labels and annotations that follow the service's, noted as ours so that a removal follows too."""
+    annotations = _without(cluster["metadata"].get("annotations", {}), _FIXED_ANNOTATIONS)
     claimed = claim({"metadata": {"labels": cluster["metadata"]["labels"], "annotations": annotations}})
     return dict(claimed["metadata"])
 
 
 def _updated_group(live: Manifest, wanted: Manifest) -> Manifest:
     """The live template stays, since it may hold the storage namespace, or the work of a webhook."""
-    pod = _taking(UNHASHED_POD_FIELDS, wanted["template"]["spec"], live["template"]["spec"])
+    pod = _with_fields(live["template"]["spec"], UNHASHED_POD_FIELDS, of=wanted["template"]["spec"])
     return wanted | {"template": live["template"] | {"spec": pod}}
 
 
-def _taking(keys: tuple[str, ...], source: Manifest, rest: Manifest) -> Manifest:
-    """`rest`, but with `keys` as `source` has or lacks them."""
-    kept = {key: value for key, value in rest.items() if key not in keys}
-    return kept | {key: source[key] for key in keys if key in source}
+def _with_fields(base: Manifest, keys: tuple[str, ...], *, of: Manifest) -> Manifest:
+    """`base`, with `keys` taken from `of`. A key that `of` lacks is removed."""
+    return _without(base, keys) | _only(of, keys)
+
+
+def _only(fields: Manifest, keys: tuple[str, ...]) -> Manifest:
+    return {key: fields[key] for key in keys if key in fields}
+
+
+def _without(fields: Manifest, keys: tuple[str, ...]) -> Manifest:
+    return {key: value for key, value in fields.items() if key not in keys}

@@ -9,7 +9,7 @@ from raycontroller.api.resources import RAY_SERVICES
 from raycontroller.kube.objects import Manifest, Meta
 from raycontroller.kube.resources import Resource
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.owned_cluster import owned_child
+from raycontroller.manifests.metadata import owned_child
 from raycontroller.settings import Settings
 
 

@@ -2,26 +2,17 @@
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
-from raycontroller.kube.objects import Manifest, owner_reference
+from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import SERVICES
 from raycontroller.manifests import ports
 from raycontroller.manifests.cluster import Cluster
-from raycontroller.manifests.names import clip_label
-from raycontroller.manifests.owned_cluster import origin_labels
+from raycontroller.manifests.metadata import controlled_by, origin_labels
 from raycontroller.manifests.rayservice.service import Service
-from raycontroller.manifests.services import head_service_spec, serve_ports, written_annotations
+from raycontroller.manifests.services import head_service_spec, serve_label, serve_ports, stable_head_metadata
 
 
 def head_service(service: Service, cluster: Cluster) -> Manifest:
-    metadata = {
-        "name": f"{service.name}-head-svc",
-        "labels": {
-            labels.NODE_TYPE: labels.HEAD,
-            labels.IDENTIFIER: clip_label(f"{service.name}-{labels.HEAD}"),
-        },
-        "annotations": written_annotations(cluster),
-    }
-    return service.child(SERVICES, metadata, head_service_spec(cluster))
+    return service.child(SERVICES, stable_head_metadata(service.name, cluster), head_service_spec(cluster))
 
 
 def serve_service(service: Service, cluster: Cluster) -> Manifest:
@@ -29,7 +20,7 @@ def serve_service(service: Service, cluster: Cluster) -> Manifest:
     written = template.get("metadata", {})
     metadata = {
         "name": written.get("name") or serve_service_name(service.name),
-        "labels": written.get("labels", {}) | _serve_label(service.name),
+        "labels": written.get("labels", {}) | serve_label(service.name),
         "annotations": written.get("annotations"),
         "finalizers": written.get("finalizers"),
     }
@@ -52,16 +43,12 @@ def backend_service(cluster: Cluster) -> Manifest:
 
     It lacks the cluster's label, by which the RayCluster's controller would take it for its own.
     """
-    metadata = {
-        "name": serve_service_name(cluster.name),
-        "namespace": cluster.meta.namespace,
-        "labels": origin_labels(RAY_SERVICES, cluster.meta) | _serve_label(cluster.name),
-        "ownerReferences": [owner_reference(RAY_CLUSTERS, cluster.meta)],
-    }
     spec = _serve_spec(cluster, {})
     if all(port["name"] != ports.SERVE for port in spec["ports"]):
         spec["ports"].append(_usual_port(cluster))
-    return {"apiVersion": SERVICES.api_version, "kind": SERVICES.kind, "metadata": metadata, "spec": spec}
+    metadata = {"name": serve_service_name(cluster.name)}
+    own_labels = origin_labels(RAY_SERVICES, cluster.meta) | serve_label(cluster.name)
+    return controlled_by(RAY_CLUSTERS, cluster.meta, SERVICES, metadata, own_labels, spec=spec)
 
 
 def serve_service_name(owner: str) -> str:
@@ -70,10 +57,6 @@ def serve_service_name(owner: str) -> str:
 
 def preview_name(service: str) -> str:
     return f"{service}-preview-svc"
-
-
-def _serve_label(owner: str) -> dict[str, str]:
-    return {labels.SERVE: clip_label(f"{owner}-serve")}
 
 
 def _selector(cluster: Cluster) -> dict[str, str]:
@@ -86,7 +69,7 @@ def _usual_port(cluster: Cluster) -> Manifest:
 
 
 def _serve_spec(cluster: Cluster, written: Manifest) -> Manifest:
-    # The target is the server's default, but left to the server it would not follow a changed port.
+    # The API server fills in a missing target only once, so it would not follow a later edit of the port.
     given = [{"targetPort": port["port"], **port} for port in written.get("ports", ())]
     by_name = {port.get("name"): port for port in given}
     return {

@@ -9,7 +9,10 @@ _USERS_VALUE = "RAY_SERVICE_STORAGE_NAMESPACE"
 
 
 def set_storage_apart(cluster: Manifest) -> None:
-    """Appends the RayCluster's name to whatever the user chose. Without a choice it has its own already."""
+    """Appends the RayCluster's name to any storage namespace or path that the user chose.
+
+    The defaults need nothing, since they come from each cluster's own UID or name.
+    """
     name, annotations = cluster["metadata"]["name"], cluster["metadata"]["annotations"]
     options = cluster["spec"].get("gcsFaultToleranceOptions", {})
     for holder, key in (

@@ -12,7 +12,7 @@ from raycontroller.manifests.scheduling.coscheduling import Coscheduling
 from raycontroller.manifests.scheduling.gang import GANG_LABEL
 from raycontroller.manifests.scheduling.kai import Kai
 from raycontroller.manifests.scheduling.scheduler import Scheduler
-from raycontroller.manifests.scheduling.volcano import Volcano
+from raycontroller.manifests.scheduling.volcano import PRIORITY_CLASS, Volcano
 from raycontroller.manifests.scheduling.workload_aware import WorkloadAware
 from raycontroller.manifests.scheduling.yunikorn import YuniKorn
 from raycontroller.settings import Settings
@@ -26,7 +26,7 @@ _BY_NAME: Mapping[str | None, Scheduler] = {
 _WORKLOAD_AWARE = WorkloadAware()
 _INPUT_LABELS = (
     GANG_LABEL,
-    "ray.io/priority-class-name",
+    PRIORITY_CLASS,
     "kai.scheduler/",
     "volcano.sh/",
     "yunikorn.apache.org/",

@@ -13,8 +13,7 @@ from raycontroller.kube.quantity import format_quantity, parse_quantity
 from raycontroller.kube.resources import Resource
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.containers import requests
-from raycontroller.manifests.metadata import APP_LABELS, child, without_empty
-from raycontroller.manifests.owned_cluster import owned_child
+from raycontroller.manifests.metadata import APP_LABELS, child, owned_child, without_empty
 
 GANG_LABEL = "ray.io/gang-scheduling-enabled"
 SUBMITTER_GROUP = "submittergroup"
@@ -34,7 +33,7 @@ class Gang:
     submitter: Manifest | None = None
     """The spec of a Pod that needs room, but starts only once the others run."""
     outsiders: Mapping[str, int] = field(default_factory=dict)
-    """By group, the Pods from before the gang. The scheduler cannot count them, so must not wait for them."""
+    """By group, how many Pods are older than the gang. The scheduler cannot count them, so must not wait."""
 
     @property
     def owner(self) -> Meta:
@@ -56,7 +55,7 @@ class Gang:
         return child(self.cluster, resource, metadata, spec=spec)
 
     def _missing(self) -> Iterator[Member]:
-        # What the autoscaler adds is welcome one Pod at a time.
+        # Pods that the autoscaler adds above the minimum need not start together.
         for member in members(self.cluster, least=self.cluster.spec.autoscaling):
             yield member._replace(pods=max(member.pods - self.outsiders.get(member.group, 0), 0))
 
@@ -70,6 +69,7 @@ def members(cluster: Cluster, *, least: bool) -> Iterator[Member]:
 
 
 def job_of(cluster: Cluster) -> str | None:
+    """The name of the RayJob that owns the cluster."""
     owner = cluster.meta.owner
     return owner.name if owner and (owner.group, owner.kind) == (RAY_JOBS.group, RAY_JOBS.kind) else None
 

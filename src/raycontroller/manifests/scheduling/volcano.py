@@ -11,11 +11,11 @@ from raycontroller.manifests.scheduling.gang import SUBMITTER_GROUP, Gang, job_o
 from raycontroller.manifests.scheduling.scheduler import Marks, Scheduler, copied_labels
 
 POD_GROUPS = Resource("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
+PRIORITY_CLASS = "ray.io/priority-class-name"
 
 _NAME = "ray-{}-pg"
 _SPEC = {"schedulerName": "volcano"}
 _QUEUE = "volcano.sh/queue-name"
-_PRIORITY_CLASS = "ray.io/priority-class-name"
 _TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 _HIGHEST_TIER = "volcano.sh/network-topology-highest-tier-allowed"
 _GROUP_NAME = "scheduling.k8s.io/group-name"
@@ -45,7 +45,7 @@ class Volcano(Scheduler):
             "minMember": gang.size,
             "minResources": gang.resources,
             "networkTopology": _topology(owner),
-            **copied_labels(owner, {_QUEUE: "queue", _PRIORITY_CLASS: "priorityClassName"}),
+            **copied_labels(owner, {_QUEUE: "queue", PRIORITY_CLASS: "priorityClassName"}),
         }
         metadata = {"name": _NAME.format(owner.name), "annotations": annotations}
         return {POD_GROUPS: gang.child(POD_GROUPS, metadata, spec)}
@@ -57,7 +57,7 @@ class Volcano(Scheduler):
 def _member(meta: Meta, owner: str, group: str) -> Marks:
     return Marks(
         _SPEC,
-        copied_labels(meta, {_QUEUE: _QUEUE, _PRIORITY_CLASS: _PRIORITY_CLASS}),
+        copied_labels(meta, {_QUEUE: _QUEUE, PRIORITY_CLASS: PRIORITY_CLASS}),
         {_GROUP_NAME: _NAME.format(owner), "volcano.sh/task-spec": group},
     )
 
