@@ -48,6 +48,13 @@ def _cluster_of_job(resource: RayObject) -> Key | None:
     return Key(resource.meta.namespace, name) if name else None
 
 
+def cluster_in_use(resource: RayObject) -> Key | None:
+    """None between attempts, and once the RayJob has finished and has no Ray job left to stop."""
+    tie = find_tie(resource.status)
+    is_done = resource.status.get("jobDeploymentStatus") in FINISHED and not (tie and tie.status)
+    return None if is_done else _cluster_of_job(resource)
+
+
 def job_of_submitter(pod: Pod) -> Key | None:
     owner = pod.meta.owner
     return Key(pod.meta.namespace, owner.name) if owner and owner.kind == JOBS.kind else None
@@ -63,7 +70,8 @@ class Observer:
         self._clusters = ray_clusters(manager)
         self._clusters_of = self._clusters.store.index(owner_in_namespace)
         self._pods_of = ray_pods(manager).store.index(cluster_of)
-        self._jobs_on = ray_jobs(manager).store.index(_cluster_in_use)
+        # A shared cluster gathers finished jobs, which none of its events should wake.
+        self._jobs_on = ray_jobs(manager).store.index(cluster_in_use)
         self._notes: Memo[Notes] = Memo()
         ray_pods(manager).store.subscribe(self._note_disruption)
 
@@ -135,10 +143,3 @@ class Observer:
         if pod and pod.state.disrupted and not was and (cluster := cluster_of(pod)):
             for resource in self._jobs_on[cluster]:
                 self.recall(resource).disruptions = {cluster.name: datetime.now(UTC)}
-
-
-def _cluster_in_use(resource: RayObject) -> Key | None:
-    """A shared cluster gathers finished jobs, which none of its events should wake."""
-    tie = find_tie(resource.status)
-    is_done = resource.status.get("jobDeploymentStatus") in FINISHED and not (tie and tie.status)
-    return None if is_done else _cluster_of_job(resource)

@@ -15,7 +15,7 @@ from raycontroller.reconcilers.rayjob.cleanup import schedule, submitter_expiry
 from raycontroller.reconcilers.rayjob.effects import Effects, tell_ray
 from raycontroller.reconcilers.rayjob.machine import decide
 from raycontroller.reconcilers.rayjob.observed import Observed
-from raycontroller.reconcilers.rayjob.observer import Notes, Observer
+from raycontroller.reconcilers.rayjob.observer import Notes, Observer, cluster_in_use
 from raycontroller.reconcilers.rayjob.status import Report
 from raycontroller.reconcilers.rayjob.steps import Step
 from raycontroller.reconcilers.rayjob.stopping import has_stopped, must_stop, patience
@@ -37,6 +37,9 @@ class RayJobReconciler:
         if resource is None or _is_not_ours_to_run(resource):
             self.observer.forget(key)
             return Result()
+        if cluster_in_use(resource) and not resource.deleting:
+            # `kubectl replace` drops the finalizer that the attempt began with.
+            resource = await self._add_finalizer(resource)
 
         notes = self.observer.recall(resource)
         seen, poller = self.observer.observe(resource)
@@ -67,12 +70,13 @@ class RayJobReconciler:
             raise RetryError(failure.message, within=min(RETRY_WITHIN, wait or RETRY_WITHIN))
         return Result(wait)
 
+    async def _add_finalizer(self, resource: RayObject) -> RayObject:
+        """It holds a deleted RayJob until its Ray job is stopped."""
+        return await self._ray_jobs.set_finalizer(resource, labels.RAY_JOB_FINALIZER, present=True)
+
     async def _take(self, seen: Observed, step: Step, notes: Notes) -> None:
         if step.state == State.INITIALIZING:
-            guarded = await self._ray_jobs.set_finalizer(
-                seen.resource, labels.RAY_JOB_FINALIZER, present=True
-            )
-            seen = replace(seen, resource=guarded)
+            seen = replace(seen, resource=await self._add_finalizer(seen.resource))
         written = await self._store(Report(seen, step), notes)
         notes.stopping_since = None
 
@@ -110,9 +114,9 @@ class RayJobReconciler:
 
 
 def _is_not_ours_to_run(resource: RayObject) -> bool:
-    """KubeRay's ValidationFailed is final, and can follow a run. Only we set observedGeneration."""
     if resource.deleting:
         return labels.RAY_JOB_FINALIZER not in resource.meta.finalizers
+    # KubeRay's ValidationFailed can follow a run, so it stays final. Only we set observedGeneration.
     status = resource.status
     return status.get("jobDeploymentStatus") == State.VALIDATION_FAILED and "observedGeneration" not in status
 

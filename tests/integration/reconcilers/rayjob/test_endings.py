@@ -1,5 +1,6 @@
 """Stopping a job, and removing what it leaves."""
 
+from raycontroller.api.labels import RAY_JOB_FINALIZER
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
 from raycontroller.kube.resources import JOBS
 from tests.fake_ray import dashboard as faults
@@ -28,6 +29,29 @@ async def test_a_deletion_stops_the_job_on_a_shared_cluster_and_outlasts_a_refus
     job.ray.fault = None
     await world.gone(RAY_JOBS, job.name)
     assert job.ray.jobs.known[job.id]["status"] == "STOPPED"
+
+
+async def test_a_job_that_may_run_gets_its_finalizer_back_and_a_finished_one_does_not(job, world, operator):
+    async def strip_finalizers():
+        await world.patch(RAY_JOBS, job.name, {"metadata": {"finalizers": None}})
+
+    async def assert_it_comes_back():
+        await strip_finalizers()
+        await world.where(RAY_JOBS, job.name, lambda it: it["metadata"]["finalizers"] == [RAY_JOB_FINALIZER])
+
+    await job.run_on_shared()
+    await assert_it_comes_back()
+
+    job.ray.fault = faults.only("POST", faults.answer(500))
+    await job.set("activeDeadlineSeconds", 1)
+    await job.status("Failed", jobStatus="RUNNING")
+    await assert_it_comes_back()
+
+    job.ray.fault = None
+    await job.status("Failed", jobStatus="STOPPED")
+    await strip_finalizers()
+    await operator.settle()
+    assert "finalizers" not in (await job.get())["metadata"]
 
 
 async def test_a_deletion_does_not_wait_for_ever_on_a_dead_dashboard(job, world, operator):
