@@ -129,7 +129,8 @@ class RayCronJobReconciler:
         status = cron_status(observed, ready, notes.status)
         await self.crons.write_status(cron, status)
         notes.started = None
-        is_news, notes.status = ready != find_condition(notes.status, READY), status
+        is_news = ready != find_condition(notes.status, READY)
+        notes.status = status
         if is_news and ready.reason != Reason.SCHEDULED:
             is_normal = ready.status or ready.reason == Reason.SUSPENDED
             record = self._recorder.normal if is_normal else self._recorder.warning

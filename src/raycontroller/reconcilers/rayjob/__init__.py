@@ -20,6 +20,7 @@ from raycontroller.settings import Settings
 def register(manager: Manager, settings: Settings) -> None:
     reconciler = RayJobReconciler(manager, settings)
     observer, effects = reconciler.observer, reconciler.effects
+    # Only declares the rights that a job needs on top of the shared collection's.
     manager.collection(RAY_CLUSTERS, RayObject, needs=["get", "create", "delete"])
     watches: list[Watch[Any]] = [
         Watch(ray_clusters(manager), lambda cluster: observer.jobs_on(cluster.key)),

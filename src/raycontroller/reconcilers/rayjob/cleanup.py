@@ -5,7 +5,7 @@ from typing import get_args
 
 from raycontroller.api.rayjob import FINISHED, Policy, State
 from raycontroller.reconcilers.rayjob.observed import LOG_GRACE, Observed
-from raycontroller.reconcilers.rayjob.stopping import BRIEF
+from raycontroller.reconcilers.rayjob.stopping import STOP_GRACE
 
 
 def schedule(seen: Observed) -> list[tuple[datetime, Policy]]:
@@ -59,6 +59,6 @@ def _policies(seen: Observed) -> list[tuple[int, Policy]]:
 def _hold(seen: Observed) -> float:
     """Seconds after the end for which the job may still shut down, or its log still be printed."""
     if seen.may_be_running:
-        return BRIEF
+        return STOP_GRACE
     is_printing = seen.submitter and seen.submitter.active and seen.submitter.ticket and seen.head
     return LOG_GRACE if is_printing and seen.status.get("rayJobInfo", {}).get("endTime") else 0

@@ -99,8 +99,9 @@ class Effects:
         spec = seen.spec
         wants_job = spec.submission_mode == "K8sJobMode"
         if seen.job:
-            has = seen.job.meta.annotations.get(labels.SUBMITTER_TICKET)
-            if has and not (wants_job and has == ticket(seen.attempt)):
+            # Only ours has a ticket, and one that differs would run what the spec said before an edit.
+            its_ticket = seen.job.meta.annotations.get(labels.SUBMITTER_TICKET)
+            if its_ticket and not (wants_job and its_ticket == ticket(seen.attempt)):
                 await self._delete(seen, self.jobs, _SUBMITTER, [seen.job])
             return
         # Ours waits for its permit, so it starts beside the head. Any sooner, and DNS would cache a miss.
@@ -141,7 +142,9 @@ class Effects:
         self._recorder.normal(seen.resource, f"Created{noun}", "Create", f"Created {kind} {key.name}")
 
     async def _delete(self, seen: Observed, collection: Collection[T], noun: str, found: Sequence[T]) -> None:
-        for each in (each for each in found if not each.deleting):
+        for each in found:
+            if each.deleting:
+                continue
             with attempt("Delete", noun, each.name):
                 await collection.delete(each)
             note = f"Deleted {collection.resource.kind} {each.name}"

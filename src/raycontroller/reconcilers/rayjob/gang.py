@@ -8,7 +8,7 @@ from raycontroller.manifests.scheduling.scheduler import UNSUPPORTED, Scheduler
 from raycontroller.reconcilers.caches import ray_pods
 from raycontroller.reconcilers.gangs import Gangs
 from raycontroller.reconcilers.raycluster.reconciler import cluster_of
-from raycontroller.reconcilers.rayjob.observed import Observed
+from raycontroller.reconcilers.rayjob.observed import IN_AN_ATTEMPT, Observed
 from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.manager import Manager
 
@@ -23,8 +23,7 @@ def wanted_gang(seen: Observed) -> Gang | None:
         return None
     if seen.state in FINISHED or seen.invalid:
         return Gang(facts, seen.resource.meta)
-    is_under_way = seen.state in (State.INITIALIZING, State.WAITING, State.RUNNING)
-    return job_gang(seen.attempt, seen.settings, facts) if is_under_way else None
+    return job_gang(seen.attempt, seen.settings, facts) if seen.state in IN_AN_ATTEMPT else None
 
 
 class JobGangs:

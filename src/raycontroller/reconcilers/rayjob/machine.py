@@ -131,11 +131,15 @@ def id_taken(seen: Observed) -> Step | None:
 
 
 def ready(seen: Observed) -> Step | None:
+    """The tie is stored before anything may submit.
+
+    Our own submitter and HTTPMode wait for Running, so one step does both. A user's submitter waits for
+    nothing, so the tie comes first, then its Job, and then `under_way` gives Running.
+    """
     spec = seen.spec
     if seen.invalid:
         return None
     if seen.tie:
-        # A user's own submitter starts between the tie and this.
         return Step(State.RUNNING) if not spec.has_own_command or seen.loss else None
     if not seen.cluster_ready:
         return None

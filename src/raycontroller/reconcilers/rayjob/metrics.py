@@ -19,7 +19,8 @@ def _duration(job: RayObject) -> Sample | None:
     if not (began and ended and state in (*FINISHED, State.RETRYING)):
         return None
     failures = status.get("failed", 0) + status.get("disrupted", 0)
-    retries = max(0, failures - (state != State.COMPLETE))
+    # An attempt that failed has counted itself.
+    retries = max(0, failures if state == State.COMPLETE else failures - 1)
     return {"job_deployment_status": str(state), "retry_count": str(retries)}, (ended - began).total_seconds()
 
 

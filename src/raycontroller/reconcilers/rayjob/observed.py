@@ -25,6 +25,8 @@ from raycontroller.reconcilers.rayjob.view import SUBMIT, View
 from raycontroller.runtime.conditions import Condition
 from raycontroller.settings import Settings
 
+IN_AN_ATTEMPT = (State.INITIALIZING, State.WAITING, State.RUNNING)
+
 LOG_GRACE = 30
 """Seconds that a submitter gets to print the end of the log, before its cluster may go."""
 
@@ -41,6 +43,7 @@ class Observed:
     cluster: RayObject | None = None
     """The one that the status names, whoever owns it."""
     cluster_facts: Cluster | None = None
+    """What its spec says. None also if that is unreadable."""
     head_pod: Pod | None = None
     head: Head | None = None
     """Only while that Pod runs."""
@@ -54,8 +57,11 @@ class Observed:
     submitter_pods: Sequence[Pod] = ()
 
     answer: View | DashboardError | None = None
+    """None until Ray has answered, and while it is not asked."""
     written: Mapping[str, DashboardError | None] = field(default_factory=dict)
+    """How our last SUBMIT and STOP ended. None is a success."""
     writing: bool = False
+    """Whether one of those is under way."""
 
     # The RayJob
 
@@ -175,6 +181,7 @@ class Observed:
 
     @cached_property
     def tie(self) -> Condition | None:
+        """Its message is the name of the attempt's Ray session. See session.py."""
         return find_tie(self.status)
 
     @property
@@ -194,7 +201,7 @@ class Observed:
 
     @property
     def is_unsubmitted(self) -> bool:
-        """Known for sure, unlike the opposite of `was_submitted`."""
+        """Whether Ray itself says so. `not was_submitted` also holds while we have not heard."""
         return self.view is not None and self.view.job is None and not self.was_submitted
 
     @property

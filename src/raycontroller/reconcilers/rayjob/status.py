@@ -10,7 +10,7 @@ from raycontroller.kube.objects import Manifest, format_time
 from raycontroller.manifests.rayjob.children import dashboard_url
 from raycontroller.reconcilers.pods import Cause
 from raycontroller.reconcilers.raycluster.conditions import STALLED
-from raycontroller.reconcilers.rayjob.observed import Observed
+from raycontroller.reconcilers.rayjob.observed import IN_AN_ATTEMPT, Observed
 from raycontroller.reconcilers.rayjob.session import released, tied, with_tie
 from raycontroller.reconcilers.rayjob.steps import Step
 from raycontroller.reconcilers.rayjob.waiting import CLUSTER_NOT_FOUND, waiting_for
@@ -23,7 +23,6 @@ MAX_MESSAGE = 24_000
 _LAST_WAIT = re.compile(r"\nWaiting until .*\Z")
 _OUTLIVE_AN_ATTEMPT = ("succeeded", "failed", "disrupted", "startTime")
 _BETWEEN_ATTEMPTS = (State.NEW, State.SUSPENDED)
-_IN_AN_ATTEMPT = (State.INITIALIZING, State.WAITING, State.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Report:
             return {key: seen.status[key] for key in _OUTLIVE_AN_ATTEMPT if key in seen.status}
         status = dict(seen.status)
         mirrored = status.get("rayClusterStatus", {})
-        if seen.state in _IN_AN_ATTEMPT:
+        if seen.state in IN_AN_ATTEMPT:
             mirrored = seen.cluster.status if seen.cluster else mirrored
             status["jobStatusCheckFailureStartTime"] = self._silent_since()
             if seen.disrupted_at and seen.spec.disruption_backoff_limit:
@@ -94,11 +93,12 @@ class Report:
         # The user or KubeRay submitted the job of a Running RayJob that has no tie.
         if tie is None and seen.view and (self.step.ties or seen.state == State.RUNNING):
             tie = tied(seen.view.session)
-        elif tie is None and seen.state == State.RUNNING != self.step.state:
+        elif tie is None and seen.state == State.RUNNING and self.step.state != State.RUNNING:
+            # Ray has not named its session, but the status must still say that the job may be running.
             tie = tied("")
         # A release ends the polling, so it must not come before Running has stored the result.
         has_result = seen.result and seen.state != State.INITIALIZING
-        is_over = self.releases or has_result or (seen.loss and self.step.state not in _IN_AN_ATTEMPT)
+        is_over = self.releases or has_result or (seen.loss and self.step.state not in IN_AN_ATTEMPT)
         return released(tie.message) if tie and is_over else tie
 
     def _of_ray(self) -> Manifest:
@@ -134,7 +134,7 @@ class Report:
         return fields
 
     def _cause(self) -> Cause | None:
-        if self.failure and self.step.state in _IN_AN_ATTEMPT and not self.seen.was_submitted:
+        if self.failure and self.step.state in IN_AN_ATTEMPT and not self.seen.was_submitted:
             return Cause(self.failure.reason, self.failure.message)
         return waiting_for(self.seen, self.step.state)
 

@@ -4,7 +4,7 @@ from raycontroller.api.rayjob import FINISHED, State
 from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.view import STOP
 
-BRIEF = 10.0
+STOP_GRACE = 10.0
 """Seconds to wait for the job's end where it will come anyway. Ray kills 3 s after it asks."""
 
 
@@ -33,5 +33,5 @@ def patience(seen: Observed) -> float:
     """Seconds for which to keep trying."""
     was_heard = STOP in seen.written and seen.written[STOP] is None
     if seen.resource.deleting and (was_heard or not seen.shares_cluster):
-        return BRIEF
+        return STOP_GRACE
     return seen.settings.rayjob_status_check_timeout_seconds

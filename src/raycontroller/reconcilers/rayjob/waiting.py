@@ -7,6 +7,7 @@ from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.runtime.conditions import find_condition
 
 CLUSTER_NOT_FOUND = "RayClusterNotFound"
+_FOR_OWN_CLUSTER = Cause("WaitingForCluster", "Waiting for the job's RayCluster")
 
 
 def waiting_for(seen: Observed, state: State) -> Cause | None:
@@ -15,7 +16,7 @@ def waiting_for(seen: Observed, state: State) -> Cause | None:
         case State.NEW:
             return Cause("Starting", "Starting a new attempt")
         case State.INITIALIZING if seen.state == State.NEW:
-            return Cause("WaitingForCluster", "Waiting for the job's RayCluster")
+            return _FOR_OWN_CLUSTER
         case State.INITIALIZING:
             return _for_valid_spec(seen) or _for_cluster(seen) or _for_ray(seen) or _for_submitter(seen)
         case State.WAITING:
@@ -39,7 +40,7 @@ def _for_cluster(seen: Observed) -> Cause | None:
     if seen.cluster is None:
         if selected := seen.spec.selected_cluster:
             return Cause(CLUSTER_NOT_FOUND, f"Waiting for RayCluster {selected}, which does not exist")
-        return Cause("WaitingForCluster", "Waiting for the job's RayCluster")
+        return _FOR_OWN_CLUSTER
     if seen.cluster_ready:
         return None
     waiting = f"Waiting for RayCluster {seen.cluster.name}"

@@ -24,6 +24,7 @@ class Blueprint:
     cluster_config: Manifest
     """As it is stored, with the fields that we do not know."""
     _hashes: dict[int, str] = field(default_factory=dict, repr=False)
+    """Of the Pods, by the number of worker groups that count."""
 
     @classmethod
     def of(cls, resource: RayObject, settings: Settings) -> Self:
@@ -64,6 +65,7 @@ class Blueprint:
         """Whether the cluster's Pods are those of the spec, which may have gained worker groups since."""
         annotations, groups = cluster.meta.annotations, self.service.template.spec.worker_group_specs
         written = annotations.get(labels.WORKER_GROUPS, "")
+        # The annotation may hold any text, and what is no possible count means all groups.
         counts = {str(count): count for count in range(len(groups) + 1)}
         count = counts.get(written, len(groups))
         if count not in self._hashes:

@@ -23,6 +23,7 @@ def next_ledger(
 
     old = observed.active if member.name == observed.roles.pending else None
     if old and wish.config and ledger.warm is None and ledger.accepted is None:
+        # The first config carries the old cluster's replica counts, so it waits for them.
         if old.is_unheard:
             return ledger, None
         warms = blueprint.service.spec.upgrade_strategy.warmup_timeout_seconds > 0

@@ -65,7 +65,7 @@ class Observer:
         return Observed(resource, members, datetime.now(UTC), routing, notes.stepped_at, is_taken)
 
     def _member(self, service: RayObject, cluster: RayObject, *, asked: bool) -> Member:
-        poller = self.link.serve(service.key, cluster) if asked and not cluster.deleting else None
+        poller = self.link.serve_poller(service.key, cluster) if asked and not cluster.deleting else None
         pods = self._pods_of[cluster.meta.namespace, cluster.meta.uid]
         answer = poller.answer if poller else None
         return Member(cluster, self.heads.cluster(cluster), pods, poller is not None, answer)

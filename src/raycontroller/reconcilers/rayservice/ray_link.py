@@ -25,7 +25,7 @@ class RayLink:
     def wake_with(self, wake: Callable[[Key], None]) -> None:
         self._serve.wake = self._proxies.wake = self._requests.wake = wake
 
-    def serve(self, owner: Key, cluster: RayObject) -> Poller[ServeState] | None:
+    def serve_poller(self, owner: Key, cluster: RayObject) -> Poller[ServeState] | None:
         """None without a running head."""
         head = self._heads.find(cluster)
         return self._serve.follow(owner, head, read_serve) if head else None
@@ -35,13 +35,12 @@ class RayLink:
         head = self._heads.find(member.resource)
         if not (head and member.cluster):
             return None
-        answer = self._proxies.follow(
-            owner, head, ProxyIsHealthy(ports.serve_port(member.cluster.head))
-        ).answer
+        question = ProxyIsHealthy(ports.serve_port(member.cluster.head))
+        answer = self._proxies.follow(owner, head, question).answer
         return None if answer is None else answer is True
 
     def is_drained(self, owner: Key, member: Member) -> bool:
-        """Whether its proxies were asked, and none shows a request in flight."""
+        """Whether its proxies were asked, and none shows a request in flight. An error shows none."""
         head = self._heads.find(member.resource)
         if not (head and member.cluster):
             return True

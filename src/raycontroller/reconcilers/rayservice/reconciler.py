@@ -88,8 +88,7 @@ class RayServiceReconciler:
             await self._adopt(notes, blueprint)
             await self._send_configs(notes, blueprint, failures)
             step = await self._roll_out(notes, blueprint, failures)
-            now = self._observe(notes)
-            await self.traffic.sync(now, plan_traffic(blueprint, now), failures)
+            await self._route(notes, blueprint, failures)
             probed = await self._label_heads(notes, blueprint, failures)
         await self._retire(notes, failures)
 
@@ -117,7 +116,7 @@ class RayServiceReconciler:
         for role in ("active", "pending"):
             observed = self._observe(notes)
             if member := getattr(observed, role):
-                await noting(self._sender.serve(blueprint, observed, member), failures)
+                await noting(self._sender.sync(blueprint, observed, member), failures)
 
     async def _roll_out(self, notes: Notes, blueprint: Blueprint, failures: list[Failure]) -> Step:
         observed = self._observe(notes)
@@ -150,6 +149,10 @@ class RayServiceReconciler:
         if incremental and before.upgrading and not after.active:
             note = f"There is no way back, since RayCluster {before.active} is gone"
             self._recorder.warning(service, "RollbackImpossible", "Upgrade", note)
+
+    async def _route(self, notes: Notes, blueprint: Blueprint, failures: list[Failure]) -> None:
+        observed = self._observe(notes)
+        await self.traffic.sync(observed, plan_traffic(blueprint, observed), failures)
 
     async def _label_heads(self, notes: Notes, blueprint: Blueprint, failures: list[Failure]) -> list[Member]:
         """Returns the clusters whose heads have to be asked."""
@@ -190,9 +193,8 @@ class RayServiceReconciler:
 
     async def _suspend(self, notes: Notes, failures: list[Failure]) -> float | None:
         observed = self._observe(notes)
-        if not any(
-            is_true(observed.resource.status, each) for each in (conditions.SUSPENDING, conditions.SUSPENDED)
-        ):
+        stored = observed.resource.status
+        if not (is_true(stored, conditions.SUSPENDING) or is_true(stored, conditions.SUSPENDED)):
             await self._write(notes, suspension_status(observed, "SuspendRequested"))
         self._link.retain(observed.resource.key)
         await self.traffic.sync(self._observe(notes), TrafficPlan(), failures)
@@ -205,11 +207,11 @@ class RayServiceReconciler:
         await self._write(
             notes, suspension_status(observed, "SuspendComplete" if is_done else "SuspendInProgress")
         )
-        # The status that ends a suspension that was called off wakes nobody.
+        # If the suspension was called off, the service resumes now. Our own status write wakes no pass.
         return 0 if is_done and not self._observe(notes).suspending else None
 
     async def _finish(self, notes: Notes, failures: list[Failure]) -> None:
-        # The garbage collector has yet to set the clusters free.
+        # With --cascade=orphan, the clusters are ours only until the garbage collector sets them free.
         if "orphan" not in notes.resource.meta.finalizers:
             await self._delete_clusters(notes, "the service was deleted", failures)
             if not self._observe(notes).members:
@@ -224,11 +226,11 @@ class RayServiceReconciler:
     # The status
 
     async def _report(self, notes: Notes, report: Report) -> None:
-        before, status, invalid = notes.resource, report.status(), report.blueprint
+        before, status, blueprint = notes.resource, report.status(), report.blueprint
         await self._write(notes, status)
         is_news = find_condition(status, conditions.READY) != find_condition(before.status, conditions.READY)
-        if isinstance(invalid, InvalidSpec) and is_news:
-            self._recorder.warning(before, invalid.reason, "Validate", str(invalid))
+        if isinstance(blueprint, InvalidSpec) and is_news:
+            self._recorder.warning(before, blueprint.reason, "Validate", str(blueprint))
 
     async def _write(self, notes: Notes, status: Manifest) -> None:
         if not says_the_same(status, notes.resource.status):
@@ -238,12 +240,12 @@ class RayServiceReconciler:
 
 def _is_under_way(observed: Observed) -> bool:
     """Whether something waits for a time to come, which no event reports."""
+    return bool(observed.roles.upgrading or observed.retiring) or any(map(_awaits_a_put, observed.in_use))
 
-    def awaits_a_put(member: Member) -> bool:
-        ledger = member.ledger
-        return bool(
-            member.serve
-            and (ledger.attempt or (ledger.accepted and not holds(member.serve, ledger.accepted)))
-        )
 
-    return bool(observed.roles.upgrading or observed.retiring) or any(map(awaits_a_put, observed.in_use))
+def _awaits_a_put(member: Member) -> bool:
+    """Whether a config may have to be sent again, once enough time has passed since the last try."""
+    serve, ledger = member.serve, member.ledger
+    if serve is None:
+        return False
+    return ledger.attempt is not None or (ledger.accepted is not None and not holds(serve, ledger.accepted))

@@ -1,12 +1,12 @@
 """When a cluster that has lost its role is deleted."""
 
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from enum import Enum, auto
 
 from raycontroller.api import labels
 from raycontroller.api.rayservice import DEFAULT_DELETION_DELAY, DEFAULT_DRAIN_TIMEOUT
 from raycontroller.api.validation.salvage import salvage_field
+from raycontroller.kube.objects import parse_time
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 
@@ -18,6 +18,7 @@ class Retirement(Enum):
     STILL_ROUTED = auto()
     """A Service or the route could not be changed yet, and leads to it."""
     UNDATED = auto()
+    """The time at which it lost its role has yet to be noted on it."""
     DELAYED = auto()
     DRAINING = auto()
     """It goes as soon as its proxies have no request in flight."""
@@ -27,7 +28,7 @@ class Retirement(Enum):
 def retirement_of(member: Member, observed: Observed) -> Retirement:
     if observed.routing.leads_to(member.name):
         return Retirement.STILL_ROUTED
-    since = _retired_at(member)
+    since = parse_time(member.resource.meta.annotations.get(labels.RETIRED_AT))
     if since is None:
         return Retirement.UNDATED
     # From the stored spec, since deletions go on while that is invalid.
@@ -37,10 +38,3 @@ def retirement_of(member: Member, observed: Observed) -> Retirement:
         return Retirement.DELAYED
     timeout = salvage_field(spec, "rayClusterDrainTimeoutSeconds", default=DEFAULT_DRAIN_TIMEOUT)
     return Retirement.OVERDUE if age >= delay + timeout else Retirement.DRAINING
-
-
-def _retired_at(member: Member) -> datetime | None:
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(member.resource.meta.annotations.get(labels.RETIRED_AT, ""))
-        return moment if moment.tzinfo else None
-    return None

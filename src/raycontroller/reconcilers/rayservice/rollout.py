@@ -24,6 +24,8 @@ from raycontroller.reconcilers.rayservice.wishes import keeps_pending, wants_new
 DWELL = timedelta(seconds=2)
 """How long each state of an incremental upgrade lasts at least, for a gateway's data plane to follow it."""
 
+_MOVING = "capacity and traffic are moving to it in steps"
+
 
 @dataclass(frozen=True, slots=True)
 class Step:
@@ -31,7 +33,7 @@ class Step:
     waiting_for: str = ""
     """What keeps the pending cluster from taking over."""
     held: bool = False
-    """Only a promotion does."""
+    """Whether it waits for nothing but a manual promotion."""
     rolling_back: bool = False
     abandonment: Abandonment | None = None
     """To be stored. The next step acts on it."""
@@ -50,6 +52,7 @@ def next_step(blueprint: Blueprint, observed: Observed, fresh_name: str) -> Step
     name = active.name if active else ""
     if not wants_new_cluster(blueprint, observed):
         return Step(Roles(name, split=Split(moved_at=roles.split.moved_at)))
+    # A name in the status whose cluster does not exist yet is kept, if it is one that we could have chosen.
     is_reserved = re.fullmatch(rf"{observed.resource.name}-[a-z0-9]{{5}}", roles.pending)
     may_create = is_reserved and not observed.pending_name_is_taken
     abandonment = reason_to_abandon(blueprint, observed, None) if active and may_create else None
@@ -63,9 +66,10 @@ def _bring_in(blueprint: Blueprint, observed: Observed, pending: Member) -> Step
     if obstacle and pending.trouble:
         obstacle += f" ({pending.trouble})"
     if observed.active is None:
-        # Nothing serves, so there is nothing to wait or to ask for.
-        is_whole = roles.active == "" and not obstacle
-        return Step(Roles(pending.name) if is_whole else Roles("", pending.name), obstacle or "")
+        # Nothing serves, so it needs neither warming nor a promotion. A lost active cluster first gives up
+        # its role in a step of its own, which ends any split.
+        takes_over = roles.active == "" and not obstacle
+        return Step(Roles(pending.name) if takes_over else Roles("", pending.name), obstacle or "")
     if abandonment := reason_to_abandon(blueprint, observed, obstacle):
         return Step(roles, abandonment.message, abandonment=abandonment)
 
@@ -105,9 +109,6 @@ def _roll_back(observed: Observed, options: ClusterUpgradeOptions) -> Step:
     return Step(roles, obstacle or "traffic is moving back to the active cluster", rolling_back=True)
 
 
-_MOVING = "capacity and traffic are moving to it in steps"
-
-
 def _hold(roles: Roles) -> Step:
     how = f"annotate the RayService with {labels.PROMOTE}={roles.pending} or {labels.ABORT}={roles.pending}"
     return Step(roles, f"it serves, and is held; {how}", held=True)
@@ -122,7 +123,7 @@ def _dwells(observed: Observed) -> bool:
 
 
 def _why_not_resized(observed: Observed) -> str | None:
-    """The surge is bounded only once the old cluster has shrunk. A deaf one holds up nothing."""
+    """The surge is bounded only once the old cluster has shrunk. One that will not hear holds up nothing."""
     active, capacity = observed.active, observed.roles.split.active
     if (
         active is None

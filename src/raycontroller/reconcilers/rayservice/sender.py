@@ -26,9 +26,9 @@ class Sender:
     def __init__(self, link: RayLink, writer: ClusterWriter, recorder: Recorder) -> None:
         self._link, self._writer, self._recorder = link, writer, recorder
 
-    async def serve(self, blueprint: Blueprint, observed: Observed, member: Member) -> None:
+    async def sync(self, blueprint: Blueprint, observed: Observed, member: Member) -> None:
         """`observed` must be fresh: an answer from before the end of a PUT would make that look lost."""
-        poller = self._link.serve(observed.resource.key, member.resource)
+        poller = self._link.serve_poller(observed.resource.key, member.resource)
         if poller is None:
             return
         before = ledger = member.stored_ledger

@@ -24,7 +24,8 @@ from raycontroller.runtime.failures import Failure
 MAX_APPLICATIONS_BYTES = 2**18
 """For each cluster. The API server refuses an object of 1.5 MiB, and the conditions would go with it."""
 
-_COPY = "rayClusterStatus"
+_APPLICATIONS = "applicationStatuses"
+_CLUSTER_STATUS = "rayClusterStatus"
 _NO_ENDPOINTS = "ZeroServeEndpoints"
 _INVALID = "ValidationFailed"
 
@@ -83,7 +84,7 @@ class Report:
             yield Condition(conditions.ROLLING_BACK, True, "DesiredClusterSpecChanged", message)
         if self.step.held:
             yield Condition(conditions.AWAITING_PROMOTION, True, "ManualPromotion", self._waiting())
-        elif observed.pending and observed.pending.is_unheard and observed.is_reported:
+        elif self._has_no_news_of_pending:
             yield from self._stored(conditions.AWAITING_PROMOTION)
 
         if observed.active and observed.active.is_unheard:
@@ -96,11 +97,18 @@ class Report:
         # A hold is no fault, so it never hides one.
         causes.sort(key=lambda cause: cause.reason == EDITS_HELD)
         if causes:
-            yield Condition(conditions.STALLED, True, causes[0][0], "; ".join(text for _, text in causes))
+            message = "; ".join(cause.message for cause in causes)
+            yield Condition(conditions.STALLED, True, causes[0].reason, message)
+
+    @property
+    def _has_no_news_of_pending(self) -> bool:
+        """As just after the operator's start. What the status says of that cluster then stays."""
+        pending = self.observed.pending
+        return pending is not None and pending.is_unheard and self.observed.is_reported
 
     def _waiting(self) -> str:
         observed = self.observed
-        if observed.pending and observed.pending.is_unheard and observed.is_reported:
+        if self._has_no_news_of_pending:
             type_ = conditions.UPGRADING if observed.active else conditions.READY
             return next((each.message for each in self._stored(type_)), "")
         waiting_for = self.step.waiting_for
@@ -115,14 +123,14 @@ class Report:
             fields = self.observed.roles.fields(incremental=bool(self.blueprint.service.incremental))[slot]
         else:
             fields = {
-                key: value for key, value in stored.items() if key not in (_COPY, "applicationStatuses")
+                key: value for key, value in stored.items() if key not in (_CLUSTER_STATUS, _APPLICATIONS)
             }
         if member is None:
             return fields
         applications = _applications(member.serve.applications if member.serve else {})
         if member.is_unheard:
-            applications = stored.get("applicationStatuses", {})
-        return fields | _given({"applicationStatuses": applications, _COPY: member.resource.status})
+            applications = stored.get(_APPLICATIONS, {})
+        return fields | _given({_APPLICATIONS: applications, _CLUSTER_STATUS: member.resource.status})
 
 
 def with_roles(status: Manifest, roles: Roles, *, incremental: bool) -> Manifest:
@@ -131,7 +139,7 @@ def with_roles(status: Manifest, roles: Roles, *, incremental: bool) -> Manifest
 
     def carried(fields: Manifest) -> Manifest:
         before = known.get(fields["rayClusterName"], {}) if fields else {}
-        return {key: before[key] for key in before.keys() & {_COPY, "applicationStatuses"}} | fields
+        return {key: before[key] for key in before.keys() & {_CLUSTER_STATUS, _APPLICATIONS}} | fields
 
     return status | {slot: carried(fields) for slot, fields in roles.fields(incremental=incremental).items()}
 
@@ -163,17 +171,18 @@ def says_the_same(one: Manifest, other: Manifest) -> bool:
     """The copies of the clusters' statuses are not worth a write of their own."""
 
     def gist(status: Manifest) -> Manifest:
-        slots = {slot: _given(status.get(slot, {}) | {_COPY: None}) for slot in (ACTIVE, PENDING)}
+        slots = {slot: _given(status.get(slot, {}) | {_CLUSTER_STATUS: None}) for slot in (ACTIVE, PENDING)}
         return _given(status | slots | {"lastUpdateTime": None})
 
     return gist(one) == gist(other)
 
 
 def _status(observed: Observed, stated: list[Condition]) -> Manifest:
+    """`stated` begins with Ready."""
     resource = observed.resource
     before = resource.status.get("conditions", ())
     # The initializing timeout runs from Ready's time, which a change of reason alone would not move.
-    if stated[0].reason == conditions.INITIALIZING != observed.ready_reason:
+    if stated[0].reason == conditions.INITIALIZING and observed.ready_reason != conditions.INITIALIZING:
         before = [each for each in before if each["type"] != conditions.READY]
     generation = resource.meta.generation
     return {

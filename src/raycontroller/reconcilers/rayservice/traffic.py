@@ -112,4 +112,5 @@ def _child(kind: Children, owner: Object, name: str) -> Child | None:
 
 
 def _always(child: Child) -> bool:
+    """KubeRay's Services lack our annotation, and are removed like ours."""
     return True

@@ -46,13 +46,14 @@ def plan_traffic(blueprint: Blueprint, observed: Observed) -> TrafficPlan:
 
 
 def excludes_head(blueprint: Blueprint, observed: Observed, member: Member, head: Pod) -> bool:
-    """An exclusion that comes with other Pods is for those: the old head may have the only proxy."""
+    """An edit that excludes the head and starts an upgrade spares the old head, perhaps the only proxy."""
     is_outgoing = member.name == observed.roles.active and is_superseded(blueprint, member)
     is_spared = is_outgoing and head.meta.labels.get(labels.SERVE) == "true"
     return blueprint.service.spec.exclude_head_pod_from_serve_svc and not is_spared
 
 
 def _services(blueprint: Blueprint, observed: Observed) -> tuple[list[Manifest], list[str]]:
+    """The Services to have, and the names of others to leave as they are."""
     service, active, pending, routing = blueprint.service, observed.active, observed.pending, observed.routing
     if not (active and active.cluster):
         # They keep their addresses for the next active cluster.

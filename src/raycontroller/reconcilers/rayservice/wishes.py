@@ -9,16 +9,16 @@ from raycontroller.reconcilers.rayservice.observed import Observed
 
 
 def wants_new_cluster(blueprint: Blueprint, observed: Observed) -> bool:
-    """Whether one should take the place of the active cluster, if there is one."""
+    """Whether a new cluster should take the place of the active cluster, if there is one."""
     active = observed.active
     if active is None:
         return True
     is_given_up = Abandonment.of(active).edition == blueprint.edition
-    return blueprint.service.upgrades and not blueprint.fits(active.resource) and not is_given_up
+    return is_superseded(blueprint, active) and not is_given_up
 
 
 def keeps_pending(blueprint: Blueprint, observed: Observed) -> bool:
-    """Whether the pending cluster is that one."""
+    """Whether the pending cluster is the new cluster that is wanted."""
     pending = observed.pending
     if pending is None or Abandonment.of(observed.active).cluster == pending.name:
         return False

@@ -27,11 +27,12 @@ class EndedPut:
         self._poller, self.recorder = Mock(written={"deploy": outcome}, writing=None), Mock()
 
     async def run_pass(self, service, failure=None):
-        link, writer = Mock(serve=lambda *_: self._poller), Mock(annotate=AsyncMock(side_effect=failure))
+        link = Mock(serve_poller=lambda *_: self._poller)
+        writer = Mock(annotate=AsyncMock(side_effect=failure))
         active = member(service, OLD, ledger=dict(self.ledger), answer=self._answer)
         with suppress(Failure):
             sender = Sender(link, writer, self.recorder)
-            await sender.serve(blueprint(service), observed(service, active), active)
+            await sender.sync(blueprint(service), observed(service, active), active)
         for call in writer.annotate.call_args_list:
             self.ledger = Ledger.decode(call.args[1][labels.SERVE_LEDGER])
 
