@@ -33,6 +33,9 @@ def main() -> None:
     options = parser.parse_args()
     if options.peer and not options.peer.is_file():
         parser.error(f"--peer: {options.peer} is not a file")
+    for flag, file in (("--results", options.results), ("--chart", options.chart)):
+        if file and not file.parent.is_dir():
+            parser.error(f"{flag}: there is no folder {file.parent}")
     results = options.results or Path(tempfile.mkdtemp(prefix="bench-"), "results.jsonl")
     results.touch()
     records = [json.loads(line) for line in results.read_text().splitlines()]

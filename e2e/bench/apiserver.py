@@ -10,20 +10,19 @@ import asyncio
 import itertools
 import socket
 import ssl
-import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 import orjson
 import trustme
 import uvloop
 
+from e2e.bench.contenders import PROGRAM, Process
 from e2e.sandbox.cache import progress
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
@@ -37,6 +36,12 @@ LONGEST = ("list 1,000", 32)
 HEADING = "| Call | Callers | Ours, ms | Same calls, ms | Object only, ms | To same calls | To object only |"
 
 Step = Callable[[], Awaitable[object]]
+
+
+class Ways(NamedTuple):
+    ours: Step
+    same_calls: Step
+    object_only: Step
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ async def fill(api: Endpoint, kube: Endpoint, at: Paths, count: int) -> dict[str
     return model
 
 
-def reads(api: Endpoint, kube: Endpoint, at: Paths) -> dict[str, tuple[Step, Step, Step]]:
+def reads(api: Endpoint, kube: Endpoint, at: Paths) -> dict[str, Ways]:
     one, ingresses = at.services("s1"), at("/apis/networking.k8s.io/v1", "ingresses")
     every = at.services() + "?labelSelector=app.kubernetes.io/managed-by=kuberay-apiserver"
 
@@ -115,12 +120,12 @@ def reads(api: Endpoint, kube: Endpoint, at: Paths) -> dict[str, tuple[Step, Ste
         await kube(ingresses)
 
     return {
-        "get 1 of": (partial(api, at("/apis/v1", "services/s1")), get, partial(kube, one)),
-        "list": (partial(api, at("/apis/v1", "services")), list_, partial(kube, every)),
+        "get 1 of": Ways(partial(api, at("/apis/v1", "services/s1")), get, partial(kube, one)),
+        "list": Ways(partial(api, at("/apis/v1", "services")), list_, partial(kube, every)),
     }
 
 
-def creates(api: Endpoint, kube: Endpoint, at: Paths, model: dict[str, Any]) -> tuple[Step, Step, Step]:
+def creates(api: Endpoint, kube: Endpoint, at: Paths, model: dict[str, Any]) -> Ways:
     names = (f"s{number}" for number in itertools.count())
 
     async def bare() -> None:
@@ -130,10 +135,10 @@ def creates(api: Endpoint, kube: Endpoint, at: Paths, model: dict[str, Any]) -> 
         await kube(at("/api/v1", "configmaps/small"))
         await bare()
 
-    return lambda: api(at("/apis/v1", "services"), bodies.service(next(names))), same, bare
+    return Ways(lambda: api(at("/apis/v1", "services"), bodies.service(next(names))), same, bare)
 
 
-async def medians(steps: tuple[Step, ...], callers: int, seconds: float) -> list[float]:
+async def medians(ways: Ways, callers: int, seconds: float) -> list[float]:
     """The ways take turns, one call for each caller at a time, until `seconds` have passed."""
 
     async def timed(step: Step) -> float:
@@ -141,10 +146,10 @@ async def medians(steps: tuple[Step, ...], callers: int, seconds: float) -> list
         await step()
         return time.perf_counter() - began
 
-    samples: list[list[float]] = [[] for _ in steps]
+    samples: list[list[float]] = [[] for _ in ways]
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        for step, taken in zip(steps, samples, strict=True):
+        for step, taken in zip(ways, samples, strict=True):
             taken += await asyncio.gather(*(timed(step) for _ in range(callers)))
     return [median(taken) for taken in samples]
 
@@ -172,17 +177,15 @@ async def measure(
         cases = {}
         for namespace, count in SIZES.items():
             await fill(api, kube, Paths(namespace), count)
-            cases |= {
-                f"{verb} {count:,}": steps for verb, steps in reads(api, kube, Paths(namespace)).items()
-            }
+            cases |= {f"{verb} {count:,}": ways for verb, ways in reads(api, kube, Paths(namespace)).items()}
         cases["create"] = creates(api, kube, Paths("new"), await fill(api, kube, Paths("new"), 0))
 
         print(HEADING)
         print("|---" * 7 + "|")
-        for (name, steps), callers in itertools.product(cases.items(), CALLERS):
+        for (name, ways), callers in itertools.product(cases.items(), CALLERS):
             if (name, callers) == LONGEST and not everything:
                 continue
-            ours, same, bare = await medians(steps, callers, seconds)
+            ours, same, bare = await medians(ways, callers, seconds)
             times = " | ".join(f"{each * 1000:,.1f}" for each in (ours, same, bare))
             print(f"| {name} | {callers} | {times} | {ours / same:.2f} | {ours / bare:.2f} |", flush=True)
 
@@ -196,8 +199,7 @@ def start_api_server(plane: ControlPlane, trust: ssl.SSLContext) -> tuple[Server
         pair.write_to_path(plane.directory / name)
     with socket.create_server(("127.0.0.1", 0)) as holder:
         address = f"127.0.0.1:{holder.getsockname()[1]}"
-    program = Path(sys.executable).with_name("raycontroller")
-    server = plane.launch(program, "apiserver", f"--address={address}", f"--cert-dir={plane.directory}")
+    server = plane.launch(PROGRAM, "apiserver", f"--address={address}", f"--cert-dir={plane.directory}")
     server.wait_until(lambda: "Listening" in server.log.read_text())
     return server, f"https://{address}"
 
@@ -213,8 +215,7 @@ def main() -> None:
         trust = ssl.create_default_context(cafile=plane.ca_file)
         server, url = start_api_server(plane, trust)
         uvloop.run(measure(plane, url, trust, options.seconds, options.everything))
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        print(f"\nThe API server's peak memory: {int(status.split('VmHWM:')[1].split()[0]) // 1024} MiB")
+        print(f"\nThe API server's peak memory: {int(Process(server).mebibytes('VmHWM'))} MiB")
 
 
 if __name__ == "__main__":

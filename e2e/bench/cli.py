@@ -10,12 +10,12 @@ import json
 import os
 import resource
 import subprocess
-import sys
 import time
 from contextlib import aclosing
 from pathlib import Path
 from statistics import median
 
+from e2e.bench.contenders import PROGRAM
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
 from raycontroller.api.resources import RAY_CLUSTERS
@@ -56,8 +56,8 @@ def timed(arguments: list[str], environment: dict[str, str]) -> tuple[float, flo
     def cpu() -> float:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
-    program, began, used = Path(sys.executable).with_name("raycontroller"), time.perf_counter(), cpu()
-    subprocess.run([program, *arguments], env=environment, stdout=subprocess.DEVNULL, check=True)
+    began, used = time.perf_counter(), cpu()
+    subprocess.run([PROGRAM, *arguments], env=environment, stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - began, cpu() - used
 
 

@@ -12,6 +12,7 @@ OURS = "raycontroller"
 DEFAULT = "KubeRay"
 TUNED = "KubeRay tuned"
 CEILING = "ceiling"
+PROGRAM = Path(sys.executable).with_name("raycontroller")
 
 _QUIET_SECONDS = 3
 _QUIET_CPU = 0.05
@@ -21,7 +22,7 @@ _MOST_SECONDS = 60
 
 def command(contender: str, peer: Path | None) -> list[Word]:
     if contender == OURS:
-        return [Path(sys.executable).with_name("raycontroller"), "run"]
+        return [PROGRAM, "run"]
     if contender == CEILING:
         return [sys.executable, "-m", "e2e.bench.simulated.ceiling"]
     assert peer

@@ -24,6 +24,7 @@ GROWTH_PAIRS = {
 PARTS = (*WORKLOADS, REAL_RAY, "growth", "tenfold")
 
 _CEILING_UNTIL = {"fleet": "fleet requests", "scaling": "up and down"}
+"""The workloads that the ceiling runs, each with the figure after which it stops."""
 
 
 @dataclass(frozen=True)

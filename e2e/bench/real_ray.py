@@ -4,8 +4,6 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from e2e.bench.simulated.shapes import AUTH
@@ -80,9 +78,7 @@ def measure_service(namespace: Namespace) -> dict[str, float]:
     return {"ray service": float(answered) - applied}
 
 
-@contextmanager
-def emptied(namespace: Namespace) -> Iterator[Namespace]:
-    yield namespace
+def empty(namespace: Namespace) -> None:
     namespace.kubectl("delete", "rayservices,rayjobs,rayclusters", "--all")
     namespace.kubectl("delete", "pods", "--all", "--now", "--ignore-not-found")
     wait_until("the last run's Pods are gone", lambda: not namespace.find("pods"))
@@ -100,6 +96,6 @@ def measure(operator: list[Word]) -> dict[str, float]:
             metrics = "http://127.0.0.1:8080/metrics"
             wait_until("the operator works", lambda: "_reconcile_total" in sandbox.fetch(metrics))
             for step in (measure_cluster, *jobs, measure_service):
-                with emptied(namespace):
-                    seconds |= step(namespace)
+                seconds |= step(namespace)
+                empty(namespace)
     return seconds

@@ -9,7 +9,7 @@ from e2e.bench.plan import COMPARISON, GROWTH_PAIRS, TENFOLD
 
 _CONTENDERS = (OURS, DEFAULT, TUNED, CEILING)
 _OF_THE_CEILING = ("fleet ready", "fleet CPU", "fleet requests", "up and down", "small cluster")
-"""Its memory, for one, says nothing: it keeps no cache."""
+"""The ceiling's other figures say nothing: it keeps no cache, and has no Lease."""
 
 
 class Report:
@@ -55,6 +55,7 @@ class Report:
 def _cell(samples: Samples, who: str) -> str:
     if (value := samples.median(who)) is None:
         return ""
+    # A multiple of next to nothing would be noise.
     ratio = samples.ratio(who) if who != OURS and samples.median(OURS) > 0.1 else None
     return number(value) + (f" ({number(ratio)}x)" if ratio else "")
 

@@ -16,7 +16,9 @@ _PASSING_STATUS = (
     *("stateTransitionTimes", "podName", "serviceIP", "message", "rayClusterStatus"),
 )
 _SUFFIX = 5
+"""The length of the random end of a generated name."""
 _POD_PREFIX = 50
+"""How much of its cluster's name a Pod's name keeps."""
 
 
 def without_chance(objects: Sequence[Manifest]) -> list[Manifest]:
@@ -54,13 +56,14 @@ def _is_tick(manifest: Manifest) -> bool:
 
 
 def _settled(manifest: Manifest, written: str) -> Manifest:
+    """`written` is the users' specs, as JSON."""
     metadata = {key: value for key, value in manifest["metadata"].items() if key not in _SERVER_METADATA}
     if metadata["name"][:-_SUFFIX] == metadata.get("generateName"):
         del metadata["name"]
     settled = {key: value for key, value in manifest.items() if key != "status"} | {"metadata": metadata}
     if manifest["kind"] in RAY_KINDS:
         settled["status"] = _lasting(manifest.get("status", {}))
-        # A rewrite in Go makes a generation of its own.
+        # KubeRay writes a spec back in its own spelling, which makes one more generation.
         if settled["status"].get("observedGeneration") == manifest["metadata"]["generation"]:
             settled["status"]["observedGeneration"] = "<the latest>"
     if manifest["kind"] == "Service":
@@ -93,7 +96,10 @@ def _without_allocations(value: Any, written: str, key: str = "") -> Any:
 
 
 def _replacements(objects: Sequence[Manifest]) -> Iterator[tuple[str, str]]:
-    """Parts of names are replaced, and by as many characters, since a name may have been clipped."""
+    """Pairs of a random text and what takes its place.
+
+    Only the random part of a name is masked, and by as many characters, since a name may have been clipped.
+    """
     masks = {f"-{part}": "-" + "x" * len(part) for each in objects for part in _random_parts(each)}
     for each in objects:
         name, uid = each["metadata"]["name"], each["metadata"]["uid"]

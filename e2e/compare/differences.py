@@ -67,6 +67,7 @@ def differences(theirs: Outcome, ours: Outcome) -> Iterator[Difference]:
     one_sided = their_objects.keys() ^ our_objects.keys()
     for name in sorted(their_objects.keys() | our_objects.keys()):
         pair = their_objects.get(name), our_objects.get(name)
+        # What only one side has is told once, and not again for each of its children.
         if name in one_sided and _name_of(owner_of(pair[0] or pair[1])) in one_sided:
             continue
         for change in _changes((), *pair):

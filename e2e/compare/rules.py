@@ -1,4 +1,4 @@
-"""The rows of docs/differences.md that KubeRay's samples show. Each rule also checks the values."""
+"""The rows of docs/differences.md that KubeRay's samples show. A rule says where, and what may differ."""
 
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase

@@ -19,7 +19,6 @@ from e2e.compare.cases import Case, create_case
 from e2e.compare.chance import without_later_ticks
 from e2e.compare.differences import Outcome
 from e2e.compare.stand_ins import approve_foreign_objects, ready_pods
-from e2e.sandbox.cache import kubernetes_tools
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
 from e2e.sandbox.processes import SandboxError, Word
@@ -70,6 +69,7 @@ _SERVER_FLAGS = ("--disable-admission-plugins=Priority,RuntimeClass,ServiceAccou
 # KubeRay polls Ray every 3 s, and Go keeps /etc/hosts for 5 s.
 _QUIET_SECONDS = 30
 _START_SECONDS = 90
+"""How long an operator may take to make its first change."""
 _MOST_SECONDS = 600
 
 
@@ -77,7 +77,6 @@ def run_apart(command: Sequence[Word], cases: Sequence[Case]) -> dict[str, Outco
     """The outcome of each file."""
     if os.geteuid() != 0:
         raise SandboxError("The operators run in a network namespace, which needs root. Use sudo.")
-    kubernetes_tools()  # Nothing can be downloaded inside.
     inside = enclosed("env", "TZ=UTC", sys.executable, "-m", __name__, *command)
     result = subprocess.run(inside, input=json.dumps(cases), stdout=subprocess.PIPE, text=True, cwd=CHECKOUT)
     if result.returncode:

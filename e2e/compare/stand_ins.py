@@ -4,26 +4,21 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
+from e2e.bench.simulated.approvals import CONDITIONS, approving_status
+from e2e.bench.simulated.enclosure import replace_hosts
 from e2e.bench.simulated.nodes import Nodes
-from e2e.sandbox.processes import run
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.client import Client, Scope
 from raycontroller.kube.errors import AlreadyExists
 from raycontroller.kube.objects import Key, Manifest, Meta, key_of
-from raycontroller.kube.resources import CERTIFICATES, GATEWAYS, HTTP_ROUTES, SECRETS
+from raycontroller.kube.resources import CERTIFICATES, SECRETS
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.ports import serve_port
 from raycontroller.runtime.background import running
 from raycontroller.settings import Settings
 from tests.fake_ray.dashboard import FakeDashboard
 from tests.fake_ray.serve import FakeServe
-
-_CONDITIONS = {
-    CERTIFICATES: ("Ready",),
-    GATEWAYS: ("Accepted", "Programmed"),
-    HTTP_ROUTES: ("Accepted", "ResolvedRefs"),
-}
 
 
 class _AnyServe(FakeServe):
@@ -40,8 +35,7 @@ class _AnyServe(FakeServe):
 @asynccontextmanager
 async def ready_pods(client: Client, scratch: Path) -> AsyncIterator[None]:
     """Needs a mount namespace of its own, in which it replaces /etc/hosts."""
-    (hosts := scratch / "hosts").write_text("127.0.0.1 localhost\n")
-    run("mount", "--bind", hosts, "/etc/hosts")
+    hosts = replace_hosts(scratch)
 
     async def start_head(pod: Manifest, address: str) -> None:
         key = Key(pod["metadata"]["namespace"], pod["metadata"]["labels"][labels.CLUSTER])
@@ -64,12 +58,9 @@ async def ready_pods(client: Client, scratch: Path) -> AsyncIterator[None]:
 
 
 async def approve_foreign_objects(client: Client) -> None:
-    for kind, types in _CONDITIONS.items():
+    for kind in CONDITIONS:
         for each in [item async for page in client.pages(Scope(kind)) for item in page["items"]]:
-            holds = {"status": "True", "observedGeneration": each["metadata"]["generation"]}
-            status: Manifest = {"conditions": [{"type": name, **holds} for name in types]}
-            if kind == HTTP_ROUTES:
-                status = {"parents": [{"parentRef": ref, **status} for ref in each["spec"]["parentRefs"]]}
+            status = approving_status(kind, each)
             if each.get("status") == status:
                 continue
             if kind == CERTIFICATES:

@@ -24,7 +24,7 @@ from e2e.faults.safeguards import SAFEGUARDS
 from e2e.faults.sequences import SUBJECTS
 from e2e.faults.stage import Stage
 from e2e.sandbox import host
-from e2e.sandbox.cache import kubernetes_tools, progress
+from e2e.sandbox.cache import progress
 from e2e.sandbox.images import CHECKOUT
 from e2e.sandbox.processes import SandboxError, run
 from raycontroller.runtime.tasks import together
@@ -121,7 +121,6 @@ def inside() -> None:
 def main() -> None:
     options = parse_options()
     host.prepare()
-    kubernetes_tools()  # Nothing can be downloaded inside.
     results = ["--results", str(options.results.absolute())] if options.results else []
     # Not as a module, which each forked operator would run again.
     program = [sys.executable, "-c", f"from {__spec__.name} import inside; inside()", *sys.argv[1:], *results]

@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 from e2e.faults.safeguards import SAFEGUARDS
 from raycontroller.cli.main import main
@@ -27,14 +28,16 @@ def operate(flags: list[str], log: Path, without: str | None) -> None:
         os.dup2(file.fileno(), 2)
     # The proxy speaks plain HTTP, and reading the machine's certificates would be much of a start.
     os.environ["SSL_CERT_FILE"] = os.devnull
-    _wait_for_the_harness()
+    _lengthen_timeouts()
     if without:
         SAFEGUARDS[without].remove()
     main(["run", *flags])
 
 
-def _wait_for_the_harness() -> None:
-    """It answers for Ray and for Kubernetes. When a loaded machine holds it up, neither is at fault."""
+def _lengthen_timeouts() -> None:
+    """The harness answers for Ray and Kubernetes, and a loaded machine that holds it up is no fault."""
     exchange = Direct.exchange
     Direct.exchange = lambda self, head, call: exchange(self, head, replace(call, timeout=_PATIENCE))
-    preflight._CONTACT_SECONDS = manager.SYNC_SECONDS = _PATIENCE
+    # Unlike an assignment, these fail if the name is gone.
+    patch.object(preflight, "_CONTACT_SECONDS", _PATIENCE).start()
+    patch.object(manager, "SYNC_SECONDS", _PATIENCE).start()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import orjson
 from aiohttp import web
 
-from e2e.bench.simulated.stage import until
+from e2e.bench.simulated.watching import until
 from e2e.faults.steps import resource_of
 from e2e.faults.wire import Forward, Reply
 from raycontroller.kube.errors import NotFound

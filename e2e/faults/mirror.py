@@ -47,7 +47,7 @@ class History:
         self.created_in: dict[str, str] = {}
         """The step in which each appeared."""
         self.age = 0.0
-        """Seconds in which nothing waited for the machine, so they are the same however loaded that is."""
+        """In seconds. It stands still while the operator or the API server is busy."""
         self.stirred_at = 0.0
 
     def stir(self) -> None:

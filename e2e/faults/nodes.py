@@ -9,6 +9,7 @@ from functools import partial
 from ipaddress import IPv4Network
 from typing import TypeAlias
 
+from e2e.bench.simulated.approvals import approving_status
 from e2e.bench.simulated.nodes import ready_status
 from e2e.faults.mirror import Mirror, is_deleting, owner_of, uid_of
 from e2e.faults.wire import Wire
@@ -38,7 +39,7 @@ Chore: TypeAlias = Callable[[], Awaitable[object]]
 
 
 class NotYet(Exception):
-    pass
+    """The chore is tried again in the next round."""
 
 
 class Ray:
@@ -119,7 +120,8 @@ class Nodes:
                 yield (uid, "exit"), partial(self._world.set_pod_status, pod, **_submitter_ended(pod, code))
         for kind in (GATEWAYS, HTTP_ROUTES):
             for each in self._history.of(kind):
-                accept = partial(self._world.patch, kind, name_of(each), _accepted(each), "status")
+                patch = {"status": approving_status(kind, each)}
+                accept = partial(self._world.patch, kind, name_of(each), patch, "status")
                 yield (uid_of(each), each["metadata"]["generation"]), accept
 
     async def _do(self, key: tuple[str, object], chore: Chore) -> None:
@@ -177,10 +179,3 @@ def _submitter_ended(pod: Manifest, code: int) -> Manifest:
     running = ready_status(pod["spec"]["containers"][0]["name"], "")["containerStatuses"]
     ended = {"name": SUBMITTER_CONTAINER, "state": {"terminated": {"exitCode": code}}}
     return {"containerStatuses": [*running, ended], "conditions": [{"type": "Ready", "status": "False"}]}
-
-
-def _accepted(manifest: Manifest) -> Manifest:
-    holds = {"status": "True", "observedGeneration": manifest["metadata"]["generation"]}
-    status = {"conditions": [{"type": each, **holds} for each in ("Accepted", "Programmed", "ResolvedRefs")]}
-    parents = [{"parentRef": parent, **status} for parent in manifest["spec"].get("parentRefs", ())]
-    return {"status": {"parents": parents} if parents else status}

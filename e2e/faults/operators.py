@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
-from e2e.bench.simulated.stage import until
+from e2e.bench.simulated.watching import until
 from e2e.faults import child
 from e2e.faults.proxy import Proxy
 from e2e.faults.rules import ONE_WRITER, STAYS_UP, Violation

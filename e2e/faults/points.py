@@ -45,6 +45,7 @@ class Point(NamedTuple):
 
     @property
     def sort(self) -> str:
+        """The fault's name in FAULTS, which has no kind."""
         return self.fault.partition(":")[0]
 
     @property

@@ -17,12 +17,13 @@ from e2e.faults.nodes import Nodes
 from e2e.faults.operators import Operators
 from e2e.faults.points import Point, Record
 from e2e.faults.rules import Violation
-from e2e.faults.stage import BEAT, RAY_KINDS, Outage, Stage
+from e2e.faults.stage import BEAT, Outage, Stage
 from e2e.faults.state import State, describe, difference, essence
 from e2e.faults.steps import Lifecycle, Scene, Step
 from e2e.faults.wire import Wire
 from e2e.sandbox.processes import tail
 from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.insight.kinds import RAY_KINDS
 from raycontroller.kube.errors import KubeError
 from raycontroller.kube.resources import PODS
 from tests.integration.reconcilers.raycronjob.conftest import Cron
@@ -34,7 +35,7 @@ _QUIET = 0.3
 _QUIET_IN_A_RECORDING = 1.2
 """With no state to expect. Kubernetes' controllers gather changes for a second."""
 _STEP_SECONDS = 600
-"""By the wall clock, unlike all others."""
+"""By the wall clock. The other times here are by `History.age`."""
 _LOG_LINES = 120
 
 
@@ -166,9 +167,8 @@ class Run:
             return Violation(rules.SAME_STATE, difference(expected, state))
         if self._has_arrived():
             return None
-        kinds = {each.kind for each in RAY_KINDS}
         left = {
-            f"{each['kind']} {name_of(each)}": each.get("status") if each["kind"] in kinds else "exists"
+            f"{each['kind']} {name_of(each)}": each.get("status") if each["kind"] in RAY_KINDS else "exists"
             for each in self.history.objects.values()
         }
         why = self.operators.obstacle or "the step's goal is not reached"

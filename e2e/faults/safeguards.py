@@ -1,7 +1,7 @@
 """Proof that the harness can fail: parts of the operator to remove, and the rule that must then be broken."""
 
 from dataclasses import dataclass
-from pkgutil import resolve_name
+from unittest.mock import patch
 
 from e2e.faults import rules
 
@@ -17,11 +17,9 @@ class Safeguard:
     """A write and what befalls it, if the rule holds otherwise."""
 
     def remove(self) -> None:
-        """From this process."""
+        """From this process. Raises if a name is no longer there."""
         for name, stand_in in self.stand_ins.items():
-            holder, _, attribute = f"raycontroller.{name}".rpartition(".")
-            assert hasattr(resolve_name(holder), attribute), f"there is no {name} to remove"
-            setattr(resolve_name(holder), attribute, stand_in)
+            patch(f"raycontroller.{name}", stand_in).start()
 
 
 def _nothing(*_: object, **__: object) -> None:

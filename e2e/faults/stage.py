@@ -8,13 +8,13 @@ from functools import partial
 from itertools import count
 from typing import Self
 
-from e2e.bench.simulated.stage import until
+from e2e.bench.simulated.watching import until
 from e2e.faults.mirror import Mirror
 from e2e.faults.nodes import NODE
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE
 from e2e.sandbox.images import CHECKOUT
-from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES
+from raycontroller.insight.kinds import RAY_KINDS
 from raycontroller.kube import resources
 from raycontroller.kube.client import Client
 from raycontroller.kube.credentials import Credentials
@@ -24,7 +24,6 @@ from raycontroller.kube.resources import Resource
 from raycontroller.runtime.background import running
 from tests.integration.reconcilers.world import World, definition_of
 
-RAY_KINDS = (RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES)
 BEAT = 0.1
 
 _CHILDREN = (
@@ -50,10 +49,13 @@ class Stage:
             Credentials(plane.service_account_kubeconfig(OPERATOR_NAMESPACE, OPERATOR_NAME))
         )
         """It has the roles that we ship."""
-        self.mirror = Mirror(self.admin, [*RAY_KINDS, *_CHILDREN, *more_kinds])
+        self.mirror = Mirror(self.admin, [*RAY_KINDS.values(), *_CHILDREN, *more_kinds])
         self.is_down = False
         self.beats = 0
-        """Each lasts BEAT seconds, and then until a write has come back in a watch."""
+        """The runs' clock, which slows down with the machine.
+
+        A beat lasts BEAT seconds, and then until a write has come back in a watch.
+        """
         self._serials = count(1)
 
     @classmethod

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 from e2e.faults.mirror import History, owner_of
 from e2e.faults.nodes import Nodes
-from e2e.faults.stage import RAY_KINDS
 from e2e.faults.wire import Wire
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES
+from raycontroller.insight.kinds import RAY_KINDS
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import PODS, Resource
 from tests.integration.reconcilers.raycronjob.conftest import Cron
@@ -62,7 +62,7 @@ class Lifecycle:
 
 
 def resource_of(manifest: Manifest) -> Resource:
-    return next(each for each in RAY_KINDS if each.kind == manifest["kind"])
+    return RAY_KINDS[manifest["kind"]]
 
 
 def own_pods(history: History, role: str | None = None) -> list[Manifest]:
@@ -132,7 +132,7 @@ async def autoscale_down(scene: Scene) -> None:
 
 
 async def _delete_all(scene: Scene) -> None:
-    for resource in RAY_KINDS:
+    for resource in RAY_KINDS.values():
         for each in scene.history.of(resource):
             if not owner_of(each):
                 await scene.world.delete(resource, name_of(each))

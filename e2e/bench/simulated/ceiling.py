@@ -33,6 +33,7 @@ from raycontroller.settings import Settings
 _AT_ONCE = 64
 _AT_ONCE_FOR_A_CLUSTER = 32
 _STAND_INS = {"name": "any-name", "namespace": "any-namespace", "uid": "any-uid"}
+"""Manifests are built with these, and each copy gets its cluster's own values in their place."""
 
 
 @dataclass
@@ -78,7 +79,8 @@ class Ceiling:
             cluster.ready.discard(name)
         elif pod["status"]["phase"] == "Running":
             cluster.ready.add(name)
-        if cluster.reported != (workers := len(cluster.ready) - 1) == sum(cluster.workers.values()):
+        workers = len(cluster.ready) - 1
+        if workers == sum(cluster.workers.values()) and workers != cluster.reported:
             cluster.reported = workers
             body = orjson.dumps({"status": {"state": "ready", "readyWorkerReplicas": workers}})
             self._start(self._send(cluster, "PATCH", RAY_CLUSTERS.path(*key, "status"), body))

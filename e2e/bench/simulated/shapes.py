@@ -16,7 +16,7 @@ _RESOURCES = {"requests": {"cpu": "1", "memory": "2Gi"}, "limits": {"cpu": "1", 
 class Shape:
     namespaces: int = 1
     groups: int = 1
-    """A cluster of up to 100 workers has this many, and larger ones have more."""
+    """If above 1, a large cluster has this many for each 100 of its workers."""
     hosts: int = 1
     variables: int = 0
     """In each template, at about 100 bytes each."""

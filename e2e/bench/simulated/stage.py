@@ -10,12 +10,13 @@ from typing import Self
 from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.bench.contenders import Process
+from e2e.bench.simulated.enclosure import replace_hosts
 from e2e.bench.simulated.nodes import Nodes
 from e2e.bench.simulated.rays import Rays
 from e2e.bench.simulated.shapes import Shape
-from e2e.bench.simulated.watching import Statuses, follow
+from e2e.bench.simulated.watching import Statuses, follow, until
 from e2e.sandbox.control_plane import ControlPlane
-from e2e.sandbox.processes import Server, Word, run
+from e2e.sandbox.processes import Server, Word
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES
 from raycontroller.kube.client import Client, Scope
 from raycontroller.kube.connection import Request
@@ -31,12 +32,12 @@ _APPLIED_AT_ONCE = 16
 
 class Stage:
     def __init__(
-        self, plane: ControlPlane, command: Sequence[Word], shape: Shape, stack: AsyncExitStack
+        self, plane: ControlPlane, command: Sequence[Word], shape: Shape, hosts: Path, stack: AsyncExitStack
     ) -> None:
         self.shape = shape
         self.client = Client(Credentials(plane.kubeconfig))
         self.nodes = Nodes(self.client)
-        self.rays = Rays(self.client, plane.directory / "hosts", stack)
+        self.rays = Rays(self.client, hosts, stack)
         self.clusters, self.jobs, self.services = (
             Statuses(self.client, kind) for kind in (RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES)
         )
@@ -49,13 +50,12 @@ class Stage:
     @asynccontextmanager
     async def set_up(cls, plane: ControlPlane, command: Sequence[Word], shape: Shape) -> AsyncIterator[Self]:
         """Needs a mount namespace of its own, in which it replaces /etc/hosts."""
-        (hosts := plane.directory / "hosts").write_text("127.0.0.1 localhost\n")
-        run("mount", "--bind", hosts, "/etc/hosts")
+        hosts = replace_hosts(plane.directory)
         plane.create_namespace(_HOME)
         grant = ("--clusterrole=cluster-admin", f"--serviceaccount={_HOME}:default")
         plane.kubectl("create", "clusterrolebinding", _HOME, *grant)
         async with AsyncExitStack() as stack:
-            stage = cls(plane, command, shape, stack)
+            stage = cls(plane, command, shape, hosts, stack)
             await stack.enter_async_context(aclosing(stage.client))
             await stage._prepare()
             lease = follow(
@@ -137,6 +137,7 @@ class Stage:
             Request("GET", "/metrics", accept="text/plain"), None, {}
         ) as reply:
             lines = [line for line in (await reply.text()).splitlines() if line.startswith(name)]
+        assert lines, f"the API server reports no {name}, which would pass for a count of 0"
         families = text_string_to_metric_families("\n".join(lines))
         return sum(each.value for family in families for each in family.samples if is_counted(each.labels))
 
@@ -162,8 +163,3 @@ class Stage:
             SERVICE_ACCOUNTS, ({"metadata": {"name": "default", "namespace": each}} for each in names)
         )
         self._kubeconfig: Path = self._plane.service_account_kubeconfig(_HOME, "default")
-
-
-async def until(is_so: Callable[[], object]) -> None:
-    while not is_so():  # noqa: ASYNC110 - far simpler than an event for each condition
-        await asyncio.sleep(0.01)

@@ -15,7 +15,6 @@ from e2e.bench.simulated.enclosure import enclosed, furnish
 from e2e.bench.simulated.shapes import SHAPES
 from e2e.bench.simulated.stage import Stage
 from e2e.bench.simulated.workloads import WORKLOADS, Size
-from e2e.sandbox.cache import kubernetes_tools
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
 from e2e.sandbox.processes import SandboxError, tail
@@ -34,7 +33,6 @@ class Trial:
     """Ends the workload early."""
 
     def run(self, peer: Path | None) -> dict[str, float]:
-        kubernetes_tools()  # Nothing can be downloaded inside.
         inside = [sys.executable, "-m", __name__, json.dumps(asdict(self)), peer or ""]
         result = subprocess.run(enclosed(*inside), stdout=subprocess.PIPE, cwd=CHECKOUT)
         if result.returncode:

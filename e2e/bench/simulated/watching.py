@@ -1,4 +1,4 @@
-"""Follows one kind, and notes the moment at which each object first is as a workload wants it."""
+"""Ways to wait: for any condition, for a kind's events, and for the status that a workload wants."""
 
 import asyncio
 import time
@@ -10,6 +10,11 @@ from raycontroller.kube.objects import Key, Manifest, key_of
 from raycontroller.kube.resources import Resource
 
 METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+
+
+async def until(is_so: Callable[[], object]) -> None:
+    while not is_so():  # noqa: ASYNC110 - far simpler than an event for each condition
+        await asyncio.sleep(0.01)
 
 
 async def follow(

@@ -3,13 +3,14 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import quantiles
 from typing import TypeAlias
 
-from e2e.bench.simulated.stage import Stage, until
+from e2e.bench.simulated.stage import Stage
+from e2e.bench.simulated.watching import until
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES
 from raycontroller.kube.objects import Manifest, key_of
 from raycontroller.kube.resources import PODS, SECRETS, SERVICES, Resource
@@ -37,12 +38,12 @@ async def fleet(stage: Stage, size: Size) -> Figures:
     operator = await stage.start_warm()
     yield "idle memory", operator.mebibytes()
     manifests = [stage.shape.cluster(f"fleet-{index}", index, 3) for index in range(size.of(1000))]
-    requests, cpu = await stage.requests(), operator.cpu_seconds()
+    requests, cpu, began = await stage.requests(), operator.cpu_seconds(), time.monotonic()
     yield "fleet ready", await stage.run_clusters(manifests, 3)
     await operator.quiet()
     yield "fleet CPU", operator.cpu_seconds() - cpu
     yield "fleet memory", operator.mebibytes()
-    yield "longest Lease gap", max((b - a for a, b in pairwise(stage.renewals)), default=0)
+    yield "longest Lease gap", longest_gap(stage.renewals, began, time.monotonic())
     yield "fleet requests", await stage.requests() - requests
 
     await stage.scale_clusters([*map(key_of, manifests)], 9, most=9)
@@ -138,7 +139,13 @@ async def failover(stage: Stage, size: Size) -> Figures:
     yield "failover", time.monotonic() - stopped
 
 
+def longest_gap(moments: Sequence[float], began: float, now: float) -> float:
+    """The wait since the last moment counts too. With no moment at all, that is the wait since `began`."""
+    return max(later - earlier for earlier, later in pairwise([*(moments or [began]), now]))
+
+
 def _stranger(stage: Stage, resource: Resource, index: int) -> Manifest:
+    """An object that has nothing to do with Ray."""
     contents = {
         PODS: {"spec": {"containers": [{"name": "web", "image": "web"}]}},
         SECRETS: {"stringData": {"key": "x" * 1024}},

@@ -4,6 +4,7 @@ from e2e.bench.contenders import CEILING, DEFAULT, OURS, TUNED
 from e2e.bench.plan import COMPARISON, steps
 from e2e.bench.report import Report
 from e2e.bench.simulated.shapes import SHAPES
+from e2e.bench.simulated.workloads import longest_gap
 
 
 def row(samples):
@@ -43,6 +44,11 @@ def test_growth_beyond_that_of_the_work_is_marked(full, cell):
         for each in sizes
     ]
     assert f"| {cell} |" in Report(records).markdown()
+
+
+@pytest.mark.parametrize(("renewals", "gap"), [([0, 15, 19], 15), ([0, 2, 4], 16), ([], 19)])
+def test_a_lease_that_is_no_longer_renewed_or_never_was_has_a_long_gap(renewals, gap):
+    assert longest_gap(renewals, began=1, now=20) == gap
 
 
 @pytest.mark.parametrize("shape", SHAPES.values())
