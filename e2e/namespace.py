@@ -114,9 +114,9 @@ class Namespace:
             "Pods": ("get", "pods", "-o", "wide"),
             "Ray resources": (
                 "get",
-                "rayclusters,rayjobs",
+                "rayclusters,rayjobs,rayservices,raycronjobs",
                 "-o",
-                "jsonpath={range .items[*]}{.metadata.name} {.status}{'\\n'}{end}",
+                "jsonpath={range .items[*]}{.kind}/{.metadata.name} {.status}{'\\n'}{end}",
             ),
             "Events": ("events",),
             "Pod logs": (
