@@ -51,7 +51,10 @@ def was_edited(group: GroupSpec, live: Manifest, fresh: Manifest) -> bool:
     """`fresh` is what the server makes of a new Pod, so what a webhook rewrites counts as no edit."""
     written, has, would_have = (_comparable(pod, group) for pod in (group.template, live, fresh))
     lacking = {path for path, _ in (written & would_have) - has}
-    return bool(lacking.difference(_changed_in_place(live))) or starts_otherwise(group, live, fresh)
+    # Whoever removes a label or an annotation from a running Pod leaves no trace, not even in managedFields.
+    maybe_removed = {path for path in lacking if path[0] == "metadata"} - {path for path, _ in has}
+    edited = lacking.difference(maybe_removed, _changed_in_place(live))
+    return bool(edited) or starts_otherwise(group, live, fresh)
 
 
 def starts_otherwise(group: GroupSpec, live: Manifest, fresh: Manifest) -> bool:

@@ -235,7 +235,7 @@ def admitted(pod, **rewritten):
 
 def kuberays(**rewritten):
     command = "echo hello && ray start --block --num-cpus=10 "
-    template = worker_group(container=STARTED)["template"]
+    template = worker_group(container=STARTED, metadata={"labels": {"revision": "1"}})["template"]
     return admitted(template, command=["bash", "-c"], args=[command], **rewritten)
 
 
@@ -276,6 +276,11 @@ def test_a_pod_shows_a_value_that_was_set_or_changed(container, fields):
 )
 def test_what_kuberay_overrides_or_does_not_hash_is_no_edit(fields):
     assert not shows_edit(kuberays(), fields=fields)
+
+
+@pytest.mark.parametrize("field", ["labels", "annotations"])
+def test_a_key_that_someone_may_have_removed_from_the_pod_is_no_edit(field):
+    assert not shows_edit(kuberays(), fields={"metadata": {field: {"example.com/removed": "yes"}}})
 
 
 @pytest.mark.parametrize(
