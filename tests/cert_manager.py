@@ -58,7 +58,7 @@ def issue_pending(cluster, namespace):
         data, expires = _sign(spec, authority)
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": spec["secretName"]}}
         found["Secret", spec["secretName"]] = secret = secret | {"type": "kubernetes.io/tls", "data": data}
-        kubectl("apply", "--server-side", "-f", "-", input=json.dumps(secret))
+        kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", input=json.dumps(secret))
         status = {
             "conditions": [{"type": "Ready", "status": "True", "observedGeneration": metadata["generation"]}],
             "notAfter": format_time(expires),

@@ -1,7 +1,7 @@
 """Just enough of nodes, Ray, a gateway and cert-manager for each resource to get all its children."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from e2e.bench.simulated.approvals import CONDITIONS, approving_status
@@ -71,5 +71,8 @@ async def approve_foreign_objects(client: Client) -> None:
 async def _issue(client: Client, certificate: Manifest) -> None:
     metadata = {"name": certificate["spec"]["secretName"], "namespace": certificate["metadata"]["namespace"]}
     files = dict.fromkeys(("ca.crt", "tls.crt", "tls.key"), "no Pod reads it")
-    with suppress(AlreadyExists):
-        await client.create(SECRETS, {"metadata": metadata, "stringData": files})
+    secret = {"metadata": metadata, "type": "kubernetes.io/tls", "stringData": files}
+    try:
+        await client.create(SECRETS, secret)
+    except AlreadyExists:
+        await client.patch(SECRETS, key_of(secret), {"stringData": files})

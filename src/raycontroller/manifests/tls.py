@@ -6,7 +6,7 @@ from raycontroller.api import labels
 from raycontroller.api.raycluster import GroupSpec, WorkerGroupSpec
 from raycontroller.api.raycluster.security import TLS_PATH, TLS_VARIABLES, TLS_VOLUME, TLS_WAIT_CONTAINER
 from raycontroller.kube.objects import Manifest
-from raycontroller.kube.resources import CERTIFICATES, ISSUERS, Resource
+from raycontroller.kube.resources import CERTIFICATES, ISSUERS, SECRETS, Resource
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.containers import append, field_variable, fixed_resources, mount, variable
 from raycontroller.manifests.metadata import APP_LABELS, child
@@ -55,6 +55,24 @@ def node_certificate(cluster: Cluster, node_type: str, addresses: Iterable[str])
         "issuerRef": _issuer(cluster, "ca-issuer"),
     }
     return _child(cluster, CERTIFICATES, f"{node_type}-certificate", spec, f"{node_type}-cert")
+
+
+def empty_secret(certificate: Manifest) -> Manifest:
+    """For cert-manager to fill. It goes with the certificate's owner, whereas one of cert-manager's stays."""
+    metadata = certificate["metadata"]
+    # With --enable-certificate-owner-ref, cert-manager makes the Certificate the controller.
+    owners = [owner | {"controller": False} for owner in metadata["ownerReferences"]]
+    return {
+        "apiVersion": SECRETS.api_version,
+        "kind": SECRETS.kind,
+        "metadata": {
+            "namespace": metadata["namespace"],
+            "name": certificate["spec"]["secretName"],
+            "ownerReferences": owners,
+        },
+        "type": "kubernetes.io/tls",
+        "data": {"tls.crt": "", "tls.key": ""},
+    }
 
 
 def add_tls(cluster: Cluster, group: GroupSpec, pod: Manifest, container: Manifest) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from raycontroller.api import labels
 from raycontroller.informers.collection import BATCH_IN_FLIGHT
 from raycontroller.informers.store import Change
-from raycontroller.kube.errors import Conflict, NotFound
+from raycontroller.kube.errors import AlreadyExists, Conflict, NotFound
 from raycontroller.kube.objects import Key, Manifest, key_of, parse_time
 from raycontroller.kube.rehearsal import Memo
 from raycontroller.kube.resources import CERTIFICATES, ISSUERS, PODS, SECRETS
@@ -109,12 +109,23 @@ class Certificates:
     async def _request(self, cluster: Cluster, observed: Observed, certificates: Sequence[Manifest]) -> None:
         try:
             await self._issuers.sync(observed.resource, tls.issuers(cluster))
+            for certificate in certificates:
+                if not self._certificates.collection.get(key_of(certificate)):
+                    await self._prepare_secret(certificate)
             await self._certificates.sync(observed.resource, certificates)
         except Failure as failure:
             if isinstance(failure.__cause__, NotFound):
                 message = f"spec.tlsOptions needs {ISSUERS.api_version}; install cert-manager"
                 raise Failure(failure.reason, failure.action, message) from failure
             raise
+
+    async def _prepare_secret(self, certificate: Manifest) -> None:
+        """Gives the key an owner before it exists, since the cluster may be gone before our next pass."""
+        secret = tls.empty_secret(certificate)
+        key = key_of(secret)
+        with attempt("Create", "Secret", key.name), suppress(AlreadyExists):
+            if await self._client.find(SECRETS, key) is None:
+                await self._client.create(SECRETS, secret)
 
     async def _follow(self, key: Key, observed: Observed, failures: list[Failure]) -> bool:
         """Whether the Certificate is usable."""
@@ -140,25 +151,28 @@ class Certificates:
         if wait and not observed.pods:
             self._recorder.normal(observed.resource, "MTLSPKIReady", "Create", f"Issued {key.name}")
         if not self._checked.get(key):
-            await self._adopt_secret(manifest)
+            await self._adopt_secret(manifest, observed.resource.meta.uid)
             self._checked[key] = True
         listed = set(manifest["spec"].get("ipAddresses", ()))
         waiting = [pod for pod in observed.pods if pod.state.ip in listed and _waits_unprompted(pod)]
         await together(map(self._prompt_kubelet, waiting), at_once=BATCH_IN_FLIGHT)
         return True
 
-    async def _adopt_secret(self, certificate: Manifest) -> None:
-        """By default cert-manager leaves a private key behind when its Certificate is deleted."""
+    async def _adopt_secret(self, certificate: Manifest, cluster_uid: str) -> None:
+        """Makes the Certificate its owner, in the cluster's place. By default cert-manager sets none."""
         metadata = certificate["metadata"]
         key = Key(metadata["namespace"], certificate["spec"]["secretName"])
         with attempt("Update", "Secret", key.name):
             secret = await self._client.get(SECRETS, key)
             if missing := [name for name in _FILES if not secret.get("data", {}).get(name)]:
                 raise Failure("MTLSCertsNotReady", "Read", f"Secret {key.name} lacks {', '.join(missing)}")
-            owners = secret["metadata"].setdefault("ownerReferences", [])
+            owners = secret["metadata"].get("ownerReferences", [])
             if all(owner["uid"] != metadata["uid"] for owner in owners):
                 kind = {"apiVersion": CERTIFICATES.api_version, "kind": CERTIFICATES.kind}
-                owners.append({**kind, "name": metadata["name"], "uid": metadata["uid"]})
+                secret["metadata"]["ownerReferences"] = [
+                    *(owner for owner in owners if owner["uid"] != cluster_uid),
+                    {**kind, "name": metadata["name"], "uid": metadata["uid"]},
+                ]
                 await self._client.replace(SECRETS, secret)
 
     async def _prompt_kubelet(self, pod: Pod) -> None:

@@ -84,6 +84,19 @@ class TestWithItsKinds:
         await demo.status(outdatedPods=3)
         assert WORKERS in names(await world.list(CERTIFICATES))
 
+    async def test_a_key_goes_with_the_cluster_even_if_no_pass_follows_its_issue(
+        self, control_plane, demo, world, operator
+    ):
+        cluster = await demo.create(**TLS)
+        await world.get(CERTIFICATES, WORKERS)
+        await operator.stop()
+        await asyncio.to_thread(issue_pending, control_plane, world.namespace)
+        for certificate in await world.list(CERTIFICATES):
+            secret = await world.get(SECRETS, certificate["spec"]["secretName"])
+            [owner] = secret["metadata"]["ownerReferences"]
+            assert (owner["uid"], owner["controller"]) == (cluster["metadata"]["uid"], False)
+            assert secret["data"]["tls.key"]
+
     async def test_a_certificate_is_a_fault_only_while_nothing_is_issued(self, demo, world, monkeypatch):
         monkeypatch.setattr(certificates, "PATIENCE", timedelta(seconds=1))
         await demo.create(**TLS)
