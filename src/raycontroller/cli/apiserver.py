@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from raycontroller.cli.go_flags import GoCommand, Switch
+from raycontroller.cli.go_flags import GoCommand, Switch, duration_seconds
 from raycontroller.cli.run import start_logs
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _checked(
     return callback
 
 
-def _side_address(text: str) -> "Address | None":
+def _address_or_off(text: str) -> "Address | None":
     from pydantic import TypeAdapter, ValidationError
 
     from raycontroller.cli.mistakes import advice
@@ -44,20 +44,15 @@ def _side_address(text: str) -> "Address | None":
 
 
 def _address(text: str) -> "Address":
-    if address := _side_address(text):
+    if address := _address_or_off(text):
         return address
     raise ValueError("use HOST:PORT, or :PORT")
 
 
 def _seconds(text: str) -> float:
-    import durationpy
-
-    seconds: float = (
-        durationpy.from_str(text).total_seconds() if re.fullmatch(r"([0-9]{1,6}(ms|s|m|h))+", text) else 0
-    )
-    if not seconds:
-        raise ValueError("use a duration such as 30s or 2m")
-    return seconds
+    if seconds := duration_seconds(text):
+        return seconds
+    raise ValueError("use a duration such as 30s or 2m")
 
 
 def _origin(text: str) -> str:
@@ -122,14 +117,14 @@ def _flags() -> list[click.Option]:
         ),
         value(
             "HOST:PORT",
-            _side_address,
+            _address_or_off,
             "--metrics-addr",
             "metrics_address",
             help="Serve /metrics here too, in plain HTTP.",
         ),
         value(
             "HOST:PORT",
-            _side_address,
+            _address_or_off,
             "--health-probe-bind-address",
             "probe_address",
             help="Serve /healthz and /readyz here, in plain HTTP.",

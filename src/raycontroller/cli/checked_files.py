@@ -36,6 +36,7 @@ class Files:
 
     @contextmanager
     def noting(self, written: Written) -> Iterator[None]:
+        """A mistake ends the block and becomes a complaint, so that the next resource is checked too."""
         try:
             yield
         except InvalidSpec as invalid:
@@ -55,7 +56,9 @@ class Files:
     def complain(self) -> bool:
         """Whether there was anything to print."""
         more = len(self.complaints) - MAX_COMPLAINTS
-        print_lines([*self.complaints[:MAX_COMPLAINTS], *[f"and {more} more"] * (more > 0)], err=True)
+        print_lines(self.complaints[:MAX_COMPLAINTS], err=True)
+        if more > 0:
+            print_lines([f"and {more} more"], err=True)
         return bool(self.complaints)
 
 

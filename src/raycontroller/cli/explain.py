@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from raycontroller.cli.kubectl_flags import in_cluster
+from raycontroller.cli.connection import with_client
 from raycontroller.cli.terminal import print_json, print_lines
 from raycontroller.insight.explaining import Explanation, explain
 from raycontroller.insight.tree import draw
@@ -27,7 +27,7 @@ def show_explanation(kind: Resource, name: str, settings: Settings, flags: Mappi
         except NotFound as error:
             raise click.ClickException(f"there is no {kind.kind} {name} in namespace {namespace}") from error
 
-    explanation = in_cluster(flags, ask)
+    explanation = with_client(flags, ask)
     if flags["output"] == "json":
         print_json(asdict(explanation))
     else:

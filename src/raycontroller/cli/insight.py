@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import get_completion_class
 
+from raycontroller.cli.completion import complete_resource
 from raycontroller.cli.kubectl_flags import (
     KubectlCommand,
     cluster_flags,
-    complete_resource,
     file_flags,
-    operator_flags,
+    settings_flags,
     timeout_flag,
 )
 from raycontroller.cli.terminal import print_lines
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _SETTINGS = "Pods depend on the operator's settings: give it the same flags and environment variables."
 
 
-@click.command(cls=KubectlCommand, params=[*cluster_flags("text", "json"), timeout_flag(), *operator_flags()])
+@click.command(cls=KubectlCommand, params=[*cluster_flags("text", "json"), timeout_flag(), *settings_flags()])
 @click.argument("words", nargs=-1, metavar="KIND/NAME", shell_complete=complete_resource)
 def explain(words: tuple[str, ...], **flags: Any) -> None:
     """Show a resource down to its Pods, and what blocks it.
@@ -50,7 +50,7 @@ def explain(words: tuple[str, ...], **flags: Any) -> None:
 
 @click.command(
     cls=KubectlCommand,
-    params=[*file_flags(), *cluster_flags("yaml", "json"), *operator_flags()],
+    params=[*file_flags(), *cluster_flags("yaml", "json"), *settings_flags()],
     epilog=_SETTINGS,
 )
 @click.option("--all-pods", is_flag=True, help="Print every worker Pod, not one for each group.")
@@ -73,7 +73,7 @@ def render(ctx: click.Context, /, **flags: Any) -> None:
 
 @click.command(
     cls=KubectlCommand,
-    params=[*file_flags(), *cluster_flags("text", "json"), timeout_flag(), *operator_flags()],
+    params=[*file_flags(), *cluster_flags("text", "json"), timeout_flag(), *settings_flags()],
     epilog=_SETTINGS,
 )
 @click.option("--server-side", is_flag=True, help="Plan for `kubectl apply --server-side --force-conflicts`.")

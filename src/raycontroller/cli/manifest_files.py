@@ -143,7 +143,8 @@ def _check_envelope(written: Written) -> None:
     if written.kind not in RAY_KINDS:
         raise written.refusal([Problem("kind", f"is no Ray kind; {nearest(written.kind, RAY_KINDS)}")])
     current = RAY_KINDS[written.kind].api_version
-    if manifest.get("apiVersion") not in (current, current if written.kind == "RayCronJob" else OLD_VERSION):
+    served = (current,) if written.kind == "RayCronJob" else (current, OLD_VERSION)
+    if manifest.get("apiVersion") not in served:
         raise written.refusal([Problem("apiVersion", f"must be {current}")])
     if not isinstance(metadata, dict) or not (metadata.get("name") or metadata.get("generateName")):
         raise written.refusal([Problem("metadata.name", "is required")])

@@ -9,7 +9,7 @@ from typing import Any
 
 from raycontroller.api.validation.errors import Problem
 from raycontroller.cli.checked_files import Files, admitted
-from raycontroller.cli.kubectl_flags import in_cluster
+from raycontroller.cli.connection import with_client
 from raycontroller.cli.manifest_files import Written
 from raycontroller.cli.terminal import print_json, print_lines
 from raycontroller.insight import forecast
@@ -24,9 +24,7 @@ from raycontroller.kube.objects import Manifest, key_of
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.settings import Settings
 
-CHANGES = 3
-"""The exit code for them, on request."""
-
+_EXIT_CODE_FOR_CHANGES = 3
 _NAMES_SHOWN = 5
 _HEADLINES = {
     Action.NONE: "nothing changes",
@@ -52,14 +50,15 @@ def show_plans(settings: Settings, flags: Mapping[str, Any]) -> int:
 
         return list(filter(None, await asyncio.gather(*map(plan_one, resources))))
 
-    plans = in_cluster(flags, plan_all) if resources else []
+    plans = with_client(flags, plan_all) if resources else []
     if flags["output"] == "text":
         print_lines(line for each in plans for line in _lines(each))
     elif not files.complaints:
         print_json({"items": plans})
     if files.complain():
         return 1
-    return CHANGES if flags["exit_code"] and any(each["action"] != Action.NONE for each in plans) else 0
+    would_change = any(each["action"] != Action.NONE for each in plans)
+    return _EXIT_CODE_FOR_CHANGES if flags["exit_code"] and would_change else 0
 
 
 async def _plan(
@@ -67,6 +66,7 @@ async def _plan(
 ) -> Manifest:
     kind, key = RAY_KINDS[written.kind], key_of(manifest)
     if not isinstance(manifest["metadata"].get("annotations"), dict | None):
+        # No patch can be made of these, so the schema refuses them before the server could.
         admitted(written, manifest)
     live = await client.find(kind, key)
     try:
@@ -75,6 +75,7 @@ async def _plan(
     except Unauthorized:
         raise
     except ApiError as error:
+        # If the schema finds the fault too, its refusal is the better one: it has each field and its line.
         admitted(written, manifest)
         raise written.refusal([_problem(error)]) from error
 

@@ -6,13 +6,12 @@ from typing import Any
 
 from lightkube.models.core_v1 import Container, EnvVar
 
+from raycontroller.api.validation.names import is_label_key, is_label_value
 from raycontroller.cli.mistakes import quote
 from raycontroller.kube.quantity import parse_quantity
 from raycontroller.setting_types import DNS_LABEL
 from raycontroller.settings import SOURCES, Settings
 
-_LABEL_VALUE = r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?"
-_LABEL_KEY = rf"({DNS_LABEL}(\.{DNS_LABEL})*/)?{_LABEL_VALUE}"
 _LABEL_RULE = "at most 63 letters and digits, with - _ or . between them"
 
 
@@ -32,7 +31,7 @@ def pod_default_problems(settings: Settings) -> Iterator[str]:
     labels, annotations = (SOURCES[name].key for name in ("default_pod_labels", "default_pod_annotations"))
     for key, value in settings.default_pod_labels.items():
         yield from _key_problems(labels, key)
-        if value and not re.fullmatch(_LABEL_VALUE, value, re.ASCII):
+        if not is_label_value(value):
             yield f"{labels}[{key}] is {quote(value)}; use {_LABEL_RULE}"
     for key in settings.default_pod_annotations:
         # Unlike a label's, an annotation's prefix may have capitals.
@@ -67,7 +66,7 @@ def _variable_problems(where: str, variable: Mapping[str, Any]) -> Iterator[str]
 
 
 def _key_problems(where: str | None, key: str) -> Iterator[str]:
-    if not re.fullmatch(_LABEL_KEY, key, re.ASCII):
+    if not is_label_key(key):
         yield f"{where} has the key {quote(key)}; after an optional domain and '/', use {_LABEL_RULE}"
 
 

@@ -8,7 +8,7 @@ import click
 import yaml
 
 from raycontroller.cli.checked_files import Files, admitted
-from raycontroller.cli.kubectl_flags import context_namespace
+from raycontroller.cli.connection import context_namespace
 from raycontroller.cli.terminal import print_json, print_lines, printable
 from raycontroller.insight.rendering import Child, Renderer, as_created
 from raycontroller.settings import Settings

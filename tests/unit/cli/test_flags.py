@@ -1,6 +1,7 @@
 import pytest
 
 from raycontroller.api.gates import DEFAULT_GATES, Gate
+from raycontroller.cli.apiserver import apiserver
 from raycontroller.setting_types import Address
 from raycontroller.settings import SOURCES, Settings
 
@@ -106,6 +107,11 @@ def test_a_bad_flag_gets_one_line(command, args, code, words):
 )
 def test_the_more_specific_log_flag_wins(command, args, expected):
     assert command("run", *args).log_options.items() >= expected.items()
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("1m0s", 60), ("1.5m", 90), ("500ms", 0.5)])
+def test_the_api_server_takes_gos_durations(text, seconds):
+    assert apiserver.make_context("apiserver", ["-grpc_timeout", text]).params["call_timeout"] == seconds
 
 
 def test_a_flag_without_effect_is_reported(command):

@@ -249,6 +249,11 @@ def test_explain_wants_one_ray_resource(command, words):
     assert "--help" in command("explain", *words).refusal(2)
 
 
+@pytest.mark.parametrize("flag", ["--namespace=team-", "--request-timeout=-5s", "--request-timeout=soon"])
+def test_a_bad_value_is_refused_by_the_name_of_its_flag(command, flag):
+    assert flag.split("=")[0] in command("explain", "rayjob/x", "--kubeconfig=absent", flag).refusal(2)
+
+
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_each_shell_has_a_completion_script(command, shell):
     assert f"_RAYCONTROLLER_COMPLETE={shell}_complete" in command("completion", shell).stdout
