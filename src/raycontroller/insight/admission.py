@@ -94,8 +94,10 @@ def _admit_map(given: Manifest, schema: Manifest, field: str, problems: list[Pro
 
 def _repeats(items: list[Any], schema: Manifest, field: str) -> Iterator[Problem]:
     keys, seen = schema.get("x-kubernetes-list-map-keys"), set()
-    for at, item in enumerate(items if keys else ()):
-        if keys and isinstance(item, dict):
+    if not keys:
+        return
+    for at, item in enumerate(items):
+        if isinstance(item, dict):
             if (identity := repr([item.get(key) for key in keys])) in seen:
                 yield Problem(f"{field}[{at}]", f"has the {' and '.join(keys)} of an earlier entry; keep one")
             seen.add(identity)
@@ -105,10 +107,8 @@ def _broken_bounds(value: Any, schema: Manifest) -> Iterator[str]:
     if "enum" in schema and value not in schema["enum"]:
         yield f"must be one of {', '.join(str(each) for each in schema['enum'] if each != '')}"
     # The operator's validation repeats every other CEL rule that applies to a new resource.
-    if KNOWN_MANAGER in schema.get("x-kubernetes-validations", ()) and value not in (
-        THIS_OPERATOR,
-        MULTI_KUEUE,
-    ):
+    rules = schema.get("x-kubernetes-validations", ())
+    if KNOWN_MANAGER in rules and value not in (THIS_OPERATOR, MULTI_KUEUE):
         yield KNOWN_MANAGER["message"]
     if isinstance(value, str) and not re.search(pattern := schema.get("pattern", ""), value):
         yield (

@@ -81,6 +81,7 @@ class Judge:
             yield Blocker(family, NOT_RECONCILED, message)
 
     def _with_the_operators_gates(self, family: Family) -> list[Blocker]:
+        """Those of its kind. A spec that our gates refuse and the operator took is judged with all gates."""
         try:
             return list(self._of_kind(family))
         except InvalidSpec as invalid:

@@ -23,10 +23,15 @@ _PUBLIC_FIELDS = frozenset(
         "type",
         "serviceType",
         "submissionMode",
+        "concurrencyPolicy",
+        "restartPolicy",
+        "maxSurge",
+        "maxUnavailable",
+        "promotion",
     }
-    | {"concurrencyPolicy", "restartPolicy", "maxSurge", "maxUnavailable", "promotion"}
 )
 _PUBLIC_MAPS = ("limits", "requests", "labels", "nodeSelector")
+# Users choose the keys here, so a key such as `type` says nothing about its value.
 _FREE_MAPS = ("annotations", "rayStartParams", "metadata")
 
 
@@ -96,6 +101,7 @@ class Edit:
 
     @cached_property
     def _probes(self) -> list[tuple[Change, RayObject, RayObject]]:
+        """Each change, with the old version that has only it, and the new version that lacks only it."""
         return [(it, _with(self.before, it, it.new), _with(self.after, it, it.old)) for it in self.changes]
 
 
@@ -123,6 +129,8 @@ def _is_whole_entry(old: Any, new: Any, path: Path) -> bool:
 
 
 def _naming_key(*lists: Any) -> str | None:
+    """The key that gives every entry of these lists a name of its own, if there is one."""
+
     def names_all(key: str, entries: Any) -> bool:
         if not isinstance(entries, list):
             return entries is None
@@ -137,6 +145,8 @@ def _naming_key(*lists: Any) -> str | None:
 
 
 def _with(resource: RayObject, change: Change, value: Any) -> RayObject:
+    """A copy that has `value` in the place of the change. None removes the field or the entry."""
+
     def put(node: Any, path: Path) -> Any:
         if not path:
             return _sorted(node, change.order_of, value) if change.order_of else value

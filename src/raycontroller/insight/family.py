@@ -44,6 +44,11 @@ class Family:
     services: Sequence[Manifest] = ()
     submitter: Job | None = None
 
+    @property
+    def own_children(self) -> list["Family"]:
+        """Without a selected cluster."""
+        return [each for each in self.children if self.resource.controls(each.resource)]
+
     def child(self, name: str) -> "Family | None":
         return next((each for each in self.children if each.resource.name == name), None)
 
@@ -51,7 +56,7 @@ class Family:
         return next((each for each in self.services if each["metadata"]["name"] == name), None)
 
     def facts(self, settings: Settings) -> Cluster | None:
-        """Of a cluster."""
+        """What can be read of a cluster's spec, even of an invalid one."""
         return Cluster.salvage(self.resource.meta, self.resource.spec, settings)
 
     def as_cluster(self, now: datetime) -> of_cluster.Observed:
@@ -89,7 +94,7 @@ class Family:
             cluster=cluster.resource if cluster else None,
             cluster_facts=cluster.facts(settings) if cluster else None,
             head_pod=cluster.as_cluster(now).head if cluster else None,
-            own_clusters=[each.resource for each in self.children if resource.controls(each.resource)],
+            own_clusters=[each.resource for each in self.own_children],
             job=self.submitter,
             submitter_pods=self.pods,
         )
@@ -97,6 +102,7 @@ class Family:
 
 async def read_family(client: Client, kind: Resource, resource: RayObject) -> Family:
     async def labelled(listed: Resource, label: str) -> list[Manifest]:
+        # No label can hold such a name, and the server would refuse the selector.
         if len(resource.name) > _MAX_LABEL:
             return []
         scope = Scope(listed, resource.meta.namespace, Selector(label, (resource.name,)))
@@ -132,7 +138,9 @@ async def read_family(client: Client, kind: Resource, resource: RayObject) -> Fa
 
 
 async def _other_cluster(client: Client, job: RayObject, own: list[Manifest]) -> list[Manifest]:
+    """The cluster that the status names, if it exists and is not among `own`."""
     name = job.status.get("rayClusterName", "")
+    # Anyone may have written the status, and a name of only dots would lead to another path.
     if name.strip(".") == "" or any(each["metadata"]["name"] == name for each in own):
         return []
     found = await client.find(RAY_CLUSTERS, Key(job.meta.namespace, name))

@@ -50,7 +50,7 @@ class Child(NamedTuple):
 def as_created(manifest: Manifest, *, owned: bool = True) -> RayObject:
     """With the metadata that the API server adds. A user's file is not `owned`, whatever it says."""
     added = {"uid": _UID, "resourceVersion": "1", "generation": 1, "creationTimestamp": format_time(_MOMENT)}
-    written = ("namespace", "name", "labels", "annotations", *["ownerReferences"] * owned)
+    written = ("namespace", "name", "labels", "annotations", *(["ownerReferences"] if owned else []))
     metadata = {key: value for key, value in manifest["metadata"].items() if key in written}
     return RayObject.decode({"metadata": metadata | added, "spec": manifest.get("spec", {})})
 
@@ -93,9 +93,13 @@ class Renderer:
             planner = GroupPlanner(blueprint, observed, History(), group)
             planned = planner.plan(most_new=count if self.every_pod else 1, most_deleted=0).create
             remark = f"group {group.group_name}, which starts with {count} Pod{'s' * (count != 1)}"
-            for own in planned if self.every_pod else planned[:1] or [{}]:
+            if not self.every_pod:
+                # A group that starts empty is shown too.
+                planned = planned[:1] or [{}]
+            for own in planned:
                 metadata = pod["metadata"] | {"labels": {**pod["metadata"]["labels"], **own}}
                 if name := own.get(labels.REPLICA_NAME):
+                    # The replica's index takes the place of the name's random end.
                     steady = name[: -len(SUFFIX)] + own[labels.REPLICA_INDEX].rjust(len(SUFFIX), "x")
                     metadata["labels"][labels.REPLICA_NAME] = steady
                 yield Child(pod | {"metadata": metadata}, remark, 1 if self.every_pod else count)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from raycontroller.api.rayjob import FINISHED
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES
@@ -13,6 +14,7 @@ from raycontroller.insight.family import Family
 from raycontroller.kube.objects import format_time
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
+from raycontroller.reconcilers.raycluster.readiness import first_cause
 from raycontroller.reconcilers.raycronjob.planning import plan_tick
 from raycontroller.reconcilers.rayservice.conditions import READY
 from raycontroller.reconcilers.rayservice.roles import ACTIVE, PENDING, Roles
@@ -29,6 +31,10 @@ class Node:
     state: str = ""
     detail: str = ""
     children: Sequence["Node"] = field(default_factory=list)
+
+
+_Summary: TypeAlias = tuple[str, str, list[Node]]
+"""A resource's state, detail and children."""
 
 
 def grow(family: Family, judge: Judge, role: str = "") -> Node:
@@ -52,35 +58,36 @@ def draw(node: Node) -> Iterator[str]:
 
 
 def _abridged(nodes: Sequence[Node]) -> Iterator[Node]:
-    sizes, shown = Counter((each.kind, each.state) for each in nodes), Counter[tuple[str, str]]()
+    """Many ready Pods become one line. Of many other Pods or jobs that are alike, the first few stay."""
+    sizes, seen = Counter((each.kind, each.state) for each in nodes), Counter[tuple[str, str]]()
     for node in nodes:
         alike = node.kind, node.state
-        shown[alike] += 1
+        seen[alike] += 1
         if sizes[alike] <= MOST_ALIKE or node.kind not in ("Pod", RAY_JOBS.kind):
             yield node
         elif alike == ("Pod", "Ready"):
-            yield from [Node("", f"{sizes[alike]} Pods", node.state)][shown[alike] - 1 :]
-        elif shown[alike] < MOST_ALIKE:
+            if seen[alike] == 1:
+                yield Node("", f"{sizes[alike]} Pods", node.state)
+        elif seen[alike] < MOST_ALIKE:
             yield node
-        elif shown[alike] == MOST_ALIKE:
+        elif seen[alike] == MOST_ALIKE:
             yield Node("", f"{sizes[alike] - MOST_ALIKE + 1} more {node.kind}s", node.state)
 
 
-def _cluster(family: Family, judge: Judge) -> tuple[str, str, list[Node]]:
+def _cluster(family: Family, judge: Judge) -> _Summary:
     observed, facts = family.as_cluster(judge.now), family.facts(judge.settings)
     blueprint = Blueprint(facts) if facts else None
     desired = (
         {group.group_name: group.desired_pods for group in facts.spec.worker_group_specs} if facts else {}
     )
     children = _pods(observed.heads, blueprint, "head")
-    is_ready = any(pod.serving for pod in observed.heads)
     for name in {**desired, **observed.workers}:
         pods, wanted = observed.workers.get(name, []), 0 if observed.suspending else desired.get(name, 0)
         ready = sum(pod.serving for pod in pods)
-        is_ready &= ready >= wanted
         children.append(Node("Group", name, f"{ready}/{wanted} ready", children=_pods(pods, blueprint)))
     if observed.suspending:
         return "Suspending" if observed.awaited else "Suspended", "", children
+    is_ready = facts is not None and first_cause(facts.spec, observed, failures=()) is None
     outdated = sum(map(blueprint.is_outdated, observed.pods)) if blueprint else 0
     return "Ready" if is_ready else "NotReady", f"{outdated} outdated" if outdated else "", children
 
@@ -96,7 +103,7 @@ def _pods(pods: Sequence[Pod], blueprint: Blueprint | None = None, role: str = "
     return [node(pod) for pod in sorted(pods, key=lambda pod: (pod.serving, pod.name))]
 
 
-def _job(family: Family, judge: Judge) -> tuple[str, str, list[Node]]:
+def _job(family: Family, judge: Judge) -> _Summary:
     resource, status = family.resource, family.resource.status
     children = [
         grow(each, judge, "" if resource.controls(each.resource) else "selected") for each in family.children
@@ -111,7 +118,7 @@ def _job(family: Family, judge: Judge) -> tuple[str, str, list[Node]]:
     return state, f"Ray job {status['jobStatus']}{ended}" if status.get("jobStatus") else "", children
 
 
-def _service(family: Family, judge: Judge) -> tuple[str, str, list[Node]]:
+def _service(family: Family, judge: Judge) -> _Summary:
     status, children = family.resource.status, []
     roles = Roles.of(status)
     slots = {roles.active: ("active", ACTIVE), roles.pending: ("pending", PENDING)}
@@ -125,13 +132,13 @@ def _service(family: Family, judge: Judge) -> tuple[str, str, list[Node]]:
             for name, each in reported.get("applicationStatuses", {}).items()
         ]
         node = grow(child, judge, role)
-        children.append(Node(node.kind, node.name, node.state, node.detail, [*applications, *node.children]))
+        children.append(replace(node, children=[*applications, *node.children]))
     state = "Suspended" if family.resource.spec.get("suspend") else "NotReady"
     endpoints = f"endpoints: {status.get('numServeEndpoints', 0)}"
     return "Ready" if is_true(status, READY) else state, endpoints, children
 
 
-def _cron_job(family: Family, judge: Judge) -> tuple[str, str, list[Node]]:
+def _cron_job(family: Family, judge: Judge) -> _Summary:
     jobs = [grow(each, judge) for each in family.children]
     try:
         spec, schedule = parse_cron_job(family.resource.manifest, judge.settings.gates)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -61,6 +62,26 @@ def test_fewer_replicas_remove_no_pod_of_the_autoscalers():
     )
     [effect] = effects(before, after)
     assert (effect.action, effect.pods, "only the autoscaler" in effect.message) == ("in-place", (), True)
+
+
+@pytest.mark.parametrize(
+    ("named", "why"), [([], "the group was scaled down"), (["pod-1"], "it is in workersToDelete")]
+)
+def test_a_pod_that_a_smaller_size_takes_away_is_not_said_to_restart(named, why):
+    before = cluster(workers=[worker_group(replicas=3)], upgradeStrategy=ROLLING)
+    edited = worker_group(replicas=2, container=NEWER, scaleStrategy={"workersToDelete": named})
+    found = effects(before, cluster(workers=[edited], upgradeStrategy=ROLLING))
+    assert [(each.message, each.pods) for each in found] == [
+        ("Group workers restarts 2 Pods: its template changed", ["pod-2", "pod-3"]),
+        (f"Group workers loses 1 Pod: {why}", ["pod-1"]),
+    ]
+
+
+def test_a_cluster_with_two_heads_is_not_drawn_as_ready():
+    one = running(cluster())
+    two = replace(one, pods=[*one.pods, one.pods[0]])
+    states = [explanation(each, [], Judge(Settings(), NOW)).tree.state for each in (one, two)]
+    assert states == ["Ready", "NotReady"]
 
 
 def test_a_field_that_restarts_nothing_is_no_cause():

@@ -33,8 +33,9 @@ def of_creation(kind: Resource, resource: RayObject, settings: Settings) -> list
 
 
 def of_edit(family: Family, edit: Edit, settings: Settings, now: datetime) -> list[Effect]:
-    """None for an edit that changes nothing. Raises InvalidSpec."""
+    """Empty for an edit that changes nothing. Raises InvalidSpec."""
     after = edit.after
+    # Rendering runs every check that the operator would.
     Renderer(settings).children(family.kind.kind, after)
     if not edit.changes:
         return []

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from raycontroller.api import labels
 from raycontroller.api.validation import InvalidSpec
@@ -19,9 +20,14 @@ from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.holding import may_hold
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import plan_pods
-from raycontroller.reconcilers.raycluster.scaling import GroupPlanner
+from raycontroller.reconcilers.raycluster.scaling import NAMED_FOR_DELETION, SCALED_DOWN, GroupPlanner
 
 _READY = PodState(running=True, ready=True)
+
+
+class _Size(NamedTuple):
+    pods: int
+    workers_to_delete: Sequence[str] = ()
 
 
 def cluster_effects(situation: Situation) -> Iterator[Effect]:
@@ -95,13 +101,16 @@ class ClusterForecast:
         who = "The head" if name is None else f"Group {name}"
         edit, size = self.situation.edit, partial(self._size, name)
         kept = [pod for pod in pods if not pod.deleting and pod.name not in deleted]
+        # The first of these are replaced, so those that the new size takes away come last.
         going = sorted(
-            (pod.name for pod in pods if pod.name in deleted), key=lambda it: ("scaled" in deleted[it], it)
+            (pod.name for pod in pods if pod.name in deleted),
+            key=lambda it: (deleted[it] == SCALED_DOWN, deleted[it] == NAMED_FOR_DELETION, it),
         )
-        missing = max(size(edit.after)[0] - len(kept), 0)
+        desired = size(edit.after).pods
+        missing = max(desired - len(kept), 0)
         restarted, removed = going[:missing], going[missing:]
         try:
-            earlier = len(pods) if edit.before.paused else size(edit.before)[0]
+            earlier = len(pods) if edit.before.paused else size(edit.before).pods
         except InvalidSpec:
             earlier = len(pods)
 
@@ -115,9 +124,9 @@ class ClusterForecast:
         if removed:
             message = f"{who} loses {counted(len(removed))}: {deleted[removed[0]]}"
             yield Effect(Action.SCALE, message, edit.causes(size), removed)
-        if (added := missing - len(restarted)) and size(edit.after)[0] > earlier:
+        if (added := missing - len(restarted)) and desired > earlier:
             yield Effect(Action.SCALE, f"{who} gains {counted(added)}", edit.causes(size))
-        if size(edit.after)[0] < min(earlier, len(kept)):
+        if desired < min(earlier, len(kept)):
             message = f"{who} keeps its {counted(len(kept))}, since only the autoscaler removes workers"
             yield Effect(Action.IN_PLACE, message, edit.causes(size))
         if outdated := sum(map(blueprint.is_outdated, kept)):
@@ -126,13 +135,13 @@ class ClusterForecast:
             )
             yield Effect(Action.IN_PLACE, message, template_causes())
 
-    def _size(self, name: str | None, version: RayObject) -> tuple[int, object]:
-        """Its Pods, and those that it names for deletion."""
-        groups = self._blueprint(version).spec.worker_group_specs
-        sizes = (
-            (it.desired_pods, it.scale_strategy.workers_to_delete) for it in groups if it.group_name == name
-        )
-        return (1, ()) if name is None else next(sizes, (0, ()))
+    def _size(self, name: str | None, version: RayObject) -> _Size:
+        if name is None:
+            return _Size(1)
+        for group in self._blueprint(version).spec.worker_group_specs:
+            if group.group_name == name:
+                return _Size(group.desired_pods, group.scale_strategy.workers_to_delete)
+        return _Size(0)
 
     def _template(self, name: str | None, version: RayObject) -> object:
         """What decides whether its Pods are replaced."""
@@ -144,6 +153,7 @@ class ClusterForecast:
         return own, strategy == "RollingUpdate"
 
     def _one_of_each(self) -> list[Pod]:
+        """One Pod for each template that is in use."""
         by_hash = {pod.meta.annotations.get(TEMPLATE_HASH): pod for pod in self._pods}
         return list(by_hash.values())
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from raycontroller.api.rayjob import FINISHED, State
 from raycontroller.api.validation.cronjob import parse_cron_job
-from raycontroller.insight.family import Family
 from raycontroller.insight.forecast.effects import Action, Effect, Situation, own_pods
 from raycontroller.kube.objects import format_time
 from raycontroller.reconcilers.objects import RayObject
@@ -45,7 +44,7 @@ def job_effects(situation: Situation) -> Iterator[Effect]:
         return next(filter(None, (rule(seen) for rule in rules)), None)
 
     seen = observe(edit.after)
-    pods = own_pods(*(each for each in family.children if edit.after.controls(each.resource)))
+    pods = own_pods(*family.own_children)
     if seen.state in FINISHED:
         done = None if edit.before.paused and pods else due_policy(observe(edit.before))
         if (policy := due_policy(seen)) in _CLEANUPS and policy != done:
@@ -90,7 +89,8 @@ def cron_job_effects(situation: Situation) -> Iterator[Effect]:
     plan = tick(edit.after)
     if plan.replace:
         names = ", ".join(job.name for job in plan.replace)
-        pods = own_pods(*(it for job in plan.replace for it in _own_clusters(situation, job)))
+        jobs = filter(None, (family.child(job.name) for job in plan.replace))
+        pods = own_pods(*(cluster for job in jobs for cluster in job.own_children))
         yield Effect(Action.STOP, f"A tick that is due replaces RayJob {names}", edit.causes(tick), pods)
     elif plan.start:
         message = f"The tick of {format_time(plan.start)} starts a RayJob at once"
@@ -99,8 +99,3 @@ def cron_job_effects(situation: Situation) -> Iterator[Effect]:
         message = f"Finished RayJobs are deleted: {', '.join(surplus)}"
         yield Effect(Action.IN_PLACE, message, edit.causes(pruned))
     yield Effect(Action.IN_PLACE, f"Only later RayJobs get the edit. {plan.ready.message}")
-
-
-def _own_clusters(situation: Situation, job: RayObject) -> list[Family]:
-    its = situation.family.child(job.name)
-    return [each for each in its.children if job.controls(each.resource)] if its else []
