@@ -67,12 +67,10 @@ def _around(options: Options) -> Middleware:
         request[_STARTED] = time.perf_counter()
         metrics.IN_FLIGHT.inc()
         try:
-            is_preflight = options.cors_origin and hdrs.ACCESS_CONTROL_REQUEST_METHOD in request.headers
-            reply = (
-                web.Response(status=204)
-                if is_preflight and request.method == "OPTIONS"
-                else await _answer(request, handler)
-            )
+            if options.cors_origin and _is_preflight(request):
+                reply: web.StreamResponse = web.Response(status=204)
+            else:
+                reply = await _answer(request, handler)
             # aiohttp would send it too, but wait for ever on a client that does not read.
             await deliver(request, _send(request, reply), options.client_timeout)
         except ConnectionError:
@@ -83,6 +81,10 @@ def _around(options: Options) -> Middleware:
         return reply
 
     return around
+
+
+def _is_preflight(request: web.Request) -> bool:
+    return request.method == "OPTIONS" and hdrs.ACCESS_CONTROL_REQUEST_METHOD in request.headers
 
 
 async def _send(request: web.Request, reply: web.StreamResponse) -> None:
@@ -140,10 +142,8 @@ class _Headers:
 
 def _record(request: web.Request, status: int, seconds: float) -> None:
     resource = request.match_info.route.resource
-    method, route = (
-        request.method if request.method in hdrs.METH_ALL else "other",
-        resource.canonical if resource else "",
-    )
+    route = resource.canonical if resource else ""
+    method = request.method if request.method in hdrs.METH_ALL else "other"
     metrics.REQUESTS.labels(method, route, status).inc()
     metrics.DURATION.labels(method, route).observe(seconds)
     # No query, header, body or message: each can hold a secret.

@@ -1,7 +1,7 @@
 """One call of a v1 route, and the description of a route."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
 from raycontroller.apiserver.errors import Code, Failure, invalid
@@ -61,5 +61,6 @@ class Operation:
     summary: str
     handle: Handler
     reply: type[Message]
+    _: KW_ONLY
     body: type[Message] | None = None
     query: type[Message] | None = None

@@ -57,9 +57,8 @@ def openapi_document() -> Manifest:
     )
     paths: dict[str, Manifest] = {}
     for tag, operation in operations:
-        paths.setdefault(PREFIXES[0] + operation.path, {})[operation.method.lower()] = _operation(
-            tag, operation
-        )
+        methods = paths.setdefault(PREFIXES[0] + operation.path, {})
+        methods[operation.method.lower()] = _operation(tag, operation)
     return {
         "openapi": "3.1.0",
         "info": {"title": "raycontroller API server", "version": __version__, "description": _INTRODUCTION},

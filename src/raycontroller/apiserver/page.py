@@ -53,13 +53,10 @@ def _routes(document: Manifest, tag: str) -> Iterator[tuple[str, ...]]:
 
 def _fields(schema: Manifest) -> Iterator[tuple[str, ...]]:
     for name, field in schema["properties"].items():
-        use = (
-            "required"
-            if name in schema.get("required", ())
-            else "in replies"
-            if field.get("readOnly")
-            else ""
-        )
+        if name in schema.get("required", ()):
+            use = "required"
+        else:
+            use = "in replies" if field.get("readOnly") else ""
         yield _code(name), _type(field), use, _prose(field.get("description", ""))
 
 

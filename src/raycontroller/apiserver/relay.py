@@ -49,7 +49,7 @@ class Relay:
             # Not the error's own text, which may quote the request's headers.
             raise Failure(Code.UNAVAILABLE, "no answer from Kubernetes") from None
         async with answer:
-            if request.query.get("watch") in ("true", "1"):
+            if is_watch(request):
                 self._watches.add(answer)
             try:
                 return await self._stream(request, answer)
@@ -76,6 +76,12 @@ class Relay:
         except (aiohttp.ClientError, ConnectionError, TimeoutError):
             hang_up(request)
         return reply
+
+
+def is_watch(request: web.Request) -> bool:
+    """Kubernetes takes any value for true but these two, and its Python client writes `True`."""
+    asked = request.query.get("watch", "false").lower() not in ("false", "0")
+    return asked or request.path.startswith("/apis/ray.io/v1/watch/")
 
 
 async def _ask(

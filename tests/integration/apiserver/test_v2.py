@@ -38,7 +38,7 @@ async def test_a_watch_streams_and_outlasts_the_timeouts(plane, api, admin, clus
     (await api("GET", f"{clusters}?resourceVersion=0")).ok()
     async with (
         server(plane.kubeconfig, api.namespace, api.token, call_timeout=2, client_timeout=2) as quick,
-        quick.open("GET", f"{clusters}?watch=true&resourceVersion=0&timeoutSeconds=3") as watch,
+        quick.open("GET", f"{clusters}?watch=True&resourceVersion=0&timeoutSeconds=3") as watch,
     ):
         assert watch.status == 200, await watch.text()
         for name in ("one", "two"):

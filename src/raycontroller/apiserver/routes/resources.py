@@ -32,7 +32,7 @@ ALL_GATES = frozenset(Gate)
 
 
 class View(NamedTuple):
-    """All that is kept of an object while Events are awaited. Many whole lists would not fit in memory."""
+    """What is kept of an object while its Events are fetched. Whole objects would take too much memory."""
 
     key: Key
     uid: str
@@ -42,16 +42,21 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Kind:
+    """The routes of one kind. A subclass adds Events or addresses to replies, in `events` and `replies`."""
+
     noun: str
     resource: Resource
     model: type[RayResource]
     page: type[Message]
     build: Callable[[Any, Mapping[str, ComputeTemplate]], Manifest]
+    """From a body to a manifest."""
     validate: Callable[[Manifest, Set[Gate]], object]
     """The operator's own check, so that what it would refuse is never stored."""
     reply: Callable[[Manifest], Manifest]
+    """From a stored object to a reply."""
     paging: type[Message] = Paging
     next_page: str = "continue"
+    """The key under which a list has the token for the next page."""
 
     @property
     def path(self) -> str:
@@ -59,14 +64,35 @@ class Kind:
 
     def operations(self) -> tuple[Operation, ...]:
         noun, title, one = self.noun, self.noun.title(), self.path + "/{name}"
-        listing = (self._list, self.page, None, self.paging)
         return (
             Operation(
-                "POST", self.path, f"create{title}", f"Create a {noun}", self._create, self.model, self.model
+                "POST",
+                self.path,
+                f"create{title}",
+                f"Create a {noun}",
+                self._create,
+                self.model,
+                body=self.model,
             ),
             Operation("GET", one, f"get{title}", f"Get a {noun}", self._get, self.model),
-            Operation("GET", self.path, f"list{title}s", f"List a namespace's {noun}s", *listing),
-            Operation("GET", f"/{noun}s", f"listAll{title}s", f"List all {noun}s", *listing),
+            Operation(
+                "GET",
+                self.path,
+                f"list{title}s",
+                f"List a namespace's {noun}s",
+                self._list,
+                self.page,
+                query=self.paging,
+            ),
+            Operation(
+                "GET",
+                f"/{noun}s",
+                f"listAll{title}s",
+                f"List all {noun}s",
+                self._list,
+                self.page,
+                query=self.paging,
+            ),
             Operation("DELETE", one, f"delete{title}", f"Delete a {noun}", self._delete, Empty),
         )
 
@@ -78,7 +104,7 @@ class Kind:
         return await find_templates(call.client, call.path["namespace"], template_names(given.cluster_spec))
 
     async def events(self, call: Call) -> Events:
-        """Those that do not depend on what the objects say, and can be asked for beside them."""
+        """The Events that the path alone selects, which are fetched at the same time as the objects."""
         return Events()
 
     def view(self, stored: Manifest) -> View:

@@ -52,8 +52,8 @@ SERVICES = _Services(
     ray_service,
     validate_service,
     service_reply,
-    ServicePaging,
-    "nextPageToken",
+    paging=ServicePaging,
+    next_page="nextPageToken",
 )
 
 
@@ -113,7 +113,7 @@ _ONE = SERVICES.path + "/{name}"
 OPERATIONS = (
     *SERVICES.operations(),
     Operation(
-        "PUT", _ONE, "updateService", "Replace what a body can say of a service", _put, Service, Service
+        "PUT", _ONE, "updateService", "Replace what a body can say of a service", _put, Service, body=Service
     ),
     Operation(
         "PATCH",
@@ -122,6 +122,6 @@ OPERATIONS = (
         "Resize a service's groups and deployments",
         _patch,
         Service,
-        ServicePatch,
+        body=ServicePatch,
     ),
 )

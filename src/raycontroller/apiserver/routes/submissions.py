@@ -198,7 +198,8 @@ def _operation(
     name: str,
     summary: str,
     step: Callable[[Call, Dashboard, Any], Awaitable[Manifest]],
-    *models: type[Message],
+    reply: type[Message],
+    body: type[Message] | None = None,
 ) -> Operation:
     async def handle(call: Call, given: object) -> Manifest:
         try:
@@ -207,12 +208,18 @@ def _operation(
             raise _failure(call, error) from None
 
     return Operation(
-        method, "/namespaces/{namespace}/jobsubmissions/{name}" + path, name, summary, handle, *models
+        method,
+        "/namespaces/{namespace}/jobsubmissions/{name}" + path,
+        name,
+        summary,
+        handle,
+        reply,
+        body=body,
     )
 
 
 OPERATIONS = (
-    _operation("POST", "", "submitJob", "Submit a job to a cluster", _submit, Submitted, Submission),
+    _operation("POST", "", "submitJob", "Submit a job to a cluster", _submit, Submitted, body=Submission),
     _operation("GET", "", "listSubmissions", "List a cluster's jobs", _list, Submissions),
     _operation("GET", "/{id}", "getSubmission", "Get a job", _get, SubmissionInfo),
     _operation("GET", "/log/{id}", "getSubmissionLog", "Get a job's log", _log, SubmissionLog),

@@ -79,6 +79,7 @@ async def _if_allowed(call: Call, scope: Scope, query: Mapping[str, str]) -> lis
     try:
         return (await call.client.send(scope.request(dict(query), timeout=10)))["items"] or []
     except Unauthorized:
+        # The request for the object itself reports this.
         return []
     except KubeError as error:
         call.warnings.append(f"the reply lacks what {scope.resource.plural} would add: {error}")

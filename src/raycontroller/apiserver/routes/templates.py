@@ -64,7 +64,13 @@ async def _delete(call: Call, _: Empty) -> Manifest:
 
 OPERATIONS = (
     Operation(
-        "POST", _ALL, "createComputeTemplate", "Create a template", _create, ComputeTemplate, ComputeTemplate
+        "POST",
+        _ALL,
+        "createComputeTemplate",
+        "Create a template",
+        _create,
+        ComputeTemplate,
+        body=ComputeTemplate,
     ),
     Operation("GET", _ALL + "/{name}", "getComputeTemplate", "Get a template", _get, ComputeTemplate),
     Operation("GET", _ALL, "listComputeTemplates", "List a namespace's templates", _list, ComputeTemplates),

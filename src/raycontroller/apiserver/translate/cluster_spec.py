@@ -1,10 +1,7 @@
 """`clusterSpec` as the spec of a RayCluster."""
 
-import orjson
-
-from raycontroller.apiserver.bodies import too_large
 from raycontroller.apiserver.errors import invalid
-from raycontroller.apiserver.limits import MAX_BODY_BYTES
+from raycontroller.apiserver.translate.budget import Budget
 from raycontroller.apiserver.translate.environment import environment_reply, variables_and_sources
 from raycontroller.apiserver.translate.fields import sparse
 from raycontroller.apiserver.translate.groups import (
@@ -19,20 +16,8 @@ from raycontroller.apiserver.wire.cluster_spec import AutoscalerOptions, Cluster
 from raycontroller.kube.objects import Manifest
 
 _OPTIONS = "clusterSpec.autoscalerOptions"
+# These have one name and one form in a body and in a manifest.
 _SAME_OPTIONS = ("idleTimeoutSeconds", "upscalingMode", "image", "imagePullPolicy")
-
-
-class Budget:
-    """Templates, shared variables and aliases repeat, so a small body can ask for a huge object."""
-
-    def __init__(self, what: str = "the cluster that the body describes") -> None:
-        self._what, self._left = what, MAX_BODY_BYTES
-
-    def spend(self, part: Manifest) -> Manifest:
-        self._left -= len(orjson.dumps(part))
-        if self._left < 0:
-            raise too_large(self._what)
-        return part
 
 
 def template_names(given: ClusterSpec | None) -> set[str]:

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from raycontroller.api.rayservice import StructuredServeConfig
 from raycontroller.api.validation import InvalidSpec, translate_serve_config
 from raycontroller.apiserver.errors import invalid
-from raycontroller.apiserver.translate.cluster_spec import Budget
+from raycontroller.apiserver.translate.budget import Budget
 from raycontroller.apiserver.translate.fields import sparse
 from raycontroller.apiserver.wire.services import ServeConfig, ServeDeploymentGraphSpec
 from raycontroller.kube.objects import Manifest

@@ -59,7 +59,7 @@ def _field(key: str, stored: Any, wanted: Any) -> Any:
         return [overlay(by_name.get(group["groupName"], {}), group) for group in wanted]
     if key == "containers":
         ray, *sidecars = stored or [{}]
-        # The name and the ports are only our first offer.
+        # A body cannot give a container's name or ports, so the stored ones stay.
         return [
             overlay(ray, wanted[0]) | {key: ray[key] for key in ("name", "ports") if key in ray},
             *sidecars,
@@ -73,7 +73,8 @@ def _entries(kind: _List, stored: Sequence[Manifest], wanted: Sequence[Manifest]
     new = {kind.identify(each): each for each in wanted}
     old = {name: each for each in stored if (name := kind.identify(each)) in new}
     # Someone else's order stays: `$(NAME)` depends on it, and a new one would replace the cluster.
-    order = new if list(old) == [name for name in new if name in old] else old | new
+    is_in_our_order = list(old) == [name for name in new if name in old]
+    order = new if is_in_our_order else old | new
     return [kind.update(old[name], new[name]) if name in old else new[name] for name in order]
 
 

@@ -118,18 +118,7 @@ def _shown_status(stored: Manifest) -> Manifest:
 
 def _status_reply(status: Manifest) -> Manifest:
     cluster = status.get("rayClusterStatus", {})
-    applications = [
-        _health({"name": name}, application)
-        | sparse(
-            {
-                "serveDeploymentStatus": [
-                    _health({"deploymentName": key}, each)
-                    for key, each in application.get("serveDeploymentStatuses", {}).items()
-                ]
-            }
-        )
-        for name, application in status.get("applicationStatuses", {}).items()
-    ]
+    applications = [_application_reply(*each) for each in status.get("applicationStatuses", {}).items()]
     return sparse(
         {
             "rayClusterName": status.get("rayClusterName"),
@@ -140,5 +129,13 @@ def _status_reply(status: Manifest) -> Manifest:
     )
 
 
-def _health(name: Manifest, status: Manifest) -> Manifest:
-    return sparse({**name, "status": status.get("status"), "message": status.get("message")})
+def _application_reply(name: str, status: Manifest) -> Manifest:
+    deployments = [
+        sparse({"deploymentName": key, **_health(each)})
+        for key, each in status.get("serveDeploymentStatuses", {}).items()
+    ]
+    return sparse({"name": name, **_health(status), "serveDeploymentStatus": deployments})
+
+
+def _health(status: Manifest) -> Manifest:
+    return {"status": status.get("status"), "message": status.get("message")}

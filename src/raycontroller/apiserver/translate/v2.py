@@ -9,7 +9,7 @@ from raycontroller.api.validation.errors import type_problem
 from raycontroller.api.validation.shapes import PodTemplateShape
 from raycontroller.apiserver.errors import Code, Failure, invalid
 from raycontroller.apiserver.translate import templates
-from raycontroller.apiserver.translate.cluster_spec import Budget
+from raycontroller.apiserver.translate.budget import Budget
 from raycontroller.apiserver.translate.groups import HEAD_CONTAINER, WORKER_CONTAINER
 from raycontroller.apiserver.wire.templates import ComputeTemplate
 from raycontroller.kube.objects import Manifest
