@@ -11,7 +11,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from types import NoneType
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -24,7 +25,12 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 64
 
 _TAG = "tag:yaml.org,2002:"
-_TYPES = {f"{_TAG}bool": (bool,), f"{_TAG}int": (int,), f"{_TAG}float": (int, float), f"{_TAG}null": ()}
+_TYPES = {
+    f"{_TAG}bool": (bool,),
+    f"{_TAG}int": (int,),
+    f"{_TAG}float": (int, float),
+    f"{_TAG}null": (NoneType,),
+}
 _MEANINGS = {"y yes true on": True, "n no false off": False, "~ null": None}
 _WORDS: dict[str, object] = {"": None} | {
     spell(word): meaning
@@ -79,15 +85,24 @@ def _clear_errors(data: bytes) -> Iterator[None]:
         raise InvalidYAML(f"line {line}: {error.reason}") from None
 
 
+class _Anchor(NamedTuple):
+    """A value, and what each alias of it counts against the limits."""
+
+    value: object
+    values: int
+    size: int
+    height: int
+
+
 class _Reader:
     """Builds values straight from the parser's events, so that it stops as soon as a limit is passed."""
 
     def __init__(self, data: bytes, max_bytes: int, max_values: int, tally: Tally) -> None:
         self._max_bytes, self._max_values, self._tally = max_bytes, max_values, tally
         self._events = yaml.parse(data, yaml.CSafeLoader)
-        self._anchors: dict[str, tuple[object, int, int, int]] = {}
-        """The value, with its count of values, its bytes and its height."""
+        self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
+        """The greatest depth reached inside the value that is being read."""
 
     def documents(self) -> Iterator[object]:
         return (self._value(event, 0) for event in self._events if isinstance(event, yaml.NodeEvent))
@@ -98,9 +113,9 @@ class _Reader:
                 raise _fault(
                     event, "an alias has no finished anchor before it; quote text that starts with *"
                 )
-            value, values, size, height = self._anchors[event.anchor]
-            self._spend(event, values, size, depth + height)
-            return value
+            anchor = self._anchors[event.anchor]
+            self._spend(event, anchor.values, anchor.size, depth + anchor.height)
+            return anchor.value
 
         values, size, deepest = self._tally.values, self._tally.size, self._deepest
         self._deepest = depth
@@ -112,7 +127,7 @@ class _Reader:
         else:
             value = self._mapping(depth + 1)
         if event.anchor:
-            self._anchors[event.anchor] = (
+            self._anchors[event.anchor] = _Anchor(
                 value,
                 self._tally.values - values,
                 self._tally.size - size,
@@ -162,7 +177,7 @@ def _scalar(event: yaml.ScalarEvent) -> object:
     if _NOT_FINITE.fullmatch(event.value):
         raise _fault(event, "JSON has no infinity and no NaN; put the value in quotes")
     value = _plain(event.value)
-    if event.tag and type(value) not in (_TYPES[event.tag] or (type(None),)):
+    if event.tag and type(value) not in _TYPES[event.tag]:
         raise _fault(event, "a value does not fit its tag")
     return value
 

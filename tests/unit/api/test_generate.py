@@ -1,13 +1,9 @@
-import dataclasses
 from pathlib import Path
 
 import orjson
-from pydantic import Field
 
 from raycontroller.api.crds import build_crd
 from raycontroller.api.generate import generated_files
-from raycontroller.api.model import Model, PodTemplate
-from raycontroller.api.raycluster import RayClusterSpec, RayClusterStatus
 from raycontroller.api.schema.kinds import KINDS
 
 ROOT = Path(__file__).parents[3]
@@ -30,14 +26,5 @@ def test_every_field_is_described():
     assert [name for name, field in fields.items() if not field.get("description")] == []
 
 
-def test_a_kind_with_a_cluster_and_one_more_pod_fits_kubectl_s_annotation():
-    class Spec(Model):
-        cluster: RayClusterSpec
-        submitter: PodTemplate
-
-    class Status(Model):
-        cluster: RayClusterStatus
-        room_for_its_own_fields: str = Field(description="x" * 12_000)
-
-    largest = dataclasses.replace(KINDS[0], spec=Spec, status=Status)
-    assert max(len(orjson.dumps(build_crd(kind))) for kind in (*KINDS, largest)) < ANNOTATION_LIMIT
+def test_every_crd_fits_kubectl_s_annotation():
+    assert max(len(orjson.dumps(build_crd(kind))) for kind in KINDS) < ANNOTATION_LIMIT

@@ -116,6 +116,7 @@ FAULT_TOLERANCE = [
     conflict(ROCKSDB, env("RAY_gcs_storage"), VARIABLE),
     conflict(ROCKSDB, env("RAY_gcs_storage_path"), VARIABLE),
     bad(f"{HEAD_CONTAINER}.volumeMounts", [{"name": "a", "mountPath": "/data/gcs"}], ROCKSDB, blames="[0]"),
+    bad(f"{HEAD_CONTAINER}.volumeMounts", [{"name": "a", "mountPath": "/data/gcs/"}], ROCKSDB, blames="[0]"),
     bad(
         f"{HEAD_CONTAINER}.volumeMounts", [{"name": "gcs-storage", "mountPath": "/a"}], ROCKSDB, blames="[0]"
     ),

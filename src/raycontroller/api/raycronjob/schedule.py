@@ -123,7 +123,11 @@ def _interval(text: str) -> Interval:
 
 
 def _field(text: str, position: int) -> str:
-    """Spells out where ranges end, and has a `*` only if the field leaves the day to the other one."""
+    """One field in cronsim's dialect, with the end of every range spelled out.
+
+    `*/2` becomes a range too. A day field that starts with `*` tells cronsim that both day fields must
+    match, while for Kubernetes only a plain `*` does.
+    """
     name, low, high = _FIELDS[position]
     error = BadSchedule(
         f"{text!r} is not a valid {name}; use values from {low} to {high}, "

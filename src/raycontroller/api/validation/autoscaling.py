@@ -4,7 +4,7 @@ from raycontroller.api import labels
 from raycontroller.api.raycluster import AUTOSCALER_V2_VARIABLE, GroupSpec, RayClusterSpec, WorkerGroupSpec
 from raycontroller.api.validation.errors import Problem, Problems, under
 from raycontroller.api.validation.features import needs_ray
-from raycontroller.api.validation.head import head_variable
+from raycontroller.api.validation.templates import forbid_head_variable
 
 _NEEDS_AUTOSCALING = "needs the autoscaler; set enableInTreeAutoscaling to true, or remove it"
 _NEEDS_V2 = "needs autoscaler v2; set autoscalerOptions.version to v2, or remove it"
@@ -21,11 +21,11 @@ def check_autoscaling(spec: RayClusterSpec) -> Problems:
 
 def _check_version(spec: RayClusterSpec) -> Problems:
     if spec.autoscaling and spec.autoscaler_options.version:
-        yield from head_variable(
+        yield from forbid_head_variable(
             spec, AUTOSCALER_V2_VARIABLE, "conflicts with autoscalerOptions.version; remove it"
         )
     if not spec.autoscaling and spec.autoscaler_v2_variable:
-        yield from head_variable(spec, AUTOSCALER_V2_VARIABLE, _NEEDS_AUTOSCALING)
+        yield from forbid_head_variable(spec, AUTOSCALER_V2_VARIABLE, _NEEDS_AUTOSCALING)
 
 
 def _check_options(spec: RayClusterSpec) -> Problems:

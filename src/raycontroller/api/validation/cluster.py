@@ -10,11 +10,11 @@ from raycontroller.api import labels
 from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster import RayClusterSpec
 from raycontroller.api.resources import RAY_JOBS, RAY_SERVICES
+from raycontroller.api.validation.auth import check_auth
 from raycontroller.api.validation.autoscaling import check_autoscaling
 from raycontroller.api.validation.disruption import check_upgrade_strategy
-from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, type_problem, under
+from raycontroller.api.validation.errors import Problem, Problems, reject, rejecting_types, under
 from raycontroller.api.validation.fault_tolerance import check_fault_tolerance
-from raycontroller.api.validation.features import check_auth
 from raycontroller.api.validation.groups import check_groups
 from raycontroller.api.validation.history import check_history
 from raycontroller.api.validation.isolation import check_network_policy, check_tls
@@ -48,10 +48,8 @@ def parse_cluster_spec(
     reason: str = "InvalidRayClusterSpec",
 ) -> RayClusterSpec:
     """`raw` was found at `field`. Its cluster has `annotations`, and is made for `creator`, a kind."""
-    try:
+    with rejecting_types(field, reason):
         spec = _well_formed(raw)
-    except ValidationError as error:
-        raise InvalidSpec(*type_problem(field, error), reason) from None
     problems = chain(
         check_groups(spec, gates),
         check_autoscaling(spec),

@@ -6,13 +6,12 @@ from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import ValidationError
 from tzlocal import get_localzone
 
 from raycontroller.api.gates import Gate
 from raycontroller.api.raycronjob import RayCronJobSpec
 from raycontroller.api.raycronjob.schedule import BadSchedule, Schedule, parse_schedule
-from raycontroller.api.validation.errors import InvalidSpec, reject, type_problem
+from raycontroller.api.validation.errors import InvalidSpec, reject, rejecting_types
 from raycontroller.api.validation.job import parse_job_spec
 from raycontroller.api.validation.names import check_name
 from raycontroller.kube.objects import Manifest
@@ -33,11 +32,10 @@ def parse_cron_job(manifest: Manifest, gates: Set[Gate]) -> CronJob:
     """A RayCronJob as the API server returns it. Raises InvalidSpec for the first fault."""
     reject(check_name(manifest["metadata"]["name"], MAX_NAME_LENGTH), _REASON)
     raw = manifest.get("spec", {})
-    try:
+    with rejecting_types("spec", _REASON):
         spec = RayCronJobSpec.model_validate(raw, by_name=False)
+    try:
         schedule = parse_schedule(spec.schedule, _zone(spec.time_zone))
-    except ValidationError as error:
-        raise InvalidSpec(*type_problem("spec", error), _REASON) from None
     except BadSchedule as error:
         raise InvalidSpec("spec.schedule", str(error), _REASON) from None
     parse_job_spec(raw["jobTemplate"], gates, annotations={}, field="spec.jobTemplate", reason=_REASON)

@@ -1,6 +1,7 @@
 """How a fault in a resource is reported."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
 from pydantic import ValidationError
@@ -45,6 +46,15 @@ def reject(problems: Problems, reason: str) -> None:
     """Raises the first problem, if there is one. Later rules do not run, so they may rely on earlier ones."""
     if problem := next(problems, None):
         raise InvalidSpec(*problem, reason)
+
+
+@contextmanager
+def rejecting_types(field: str, reason: str) -> Iterator[None]:
+    """Turns pydantic's error about the value at `field` into InvalidSpec."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidSpec(*type_problem(field, error), reason) from None
 
 
 def type_problem(parent: str, error: ValidationError) -> Problem:

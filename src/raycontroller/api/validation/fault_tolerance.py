@@ -13,22 +13,27 @@ from raycontroller.api.raycluster import (
 from raycontroller.api.validation.errors import Problem, Problems, under
 from raycontroller.api.validation.features import needs_gate
 from raycontroller.api.validation.groups import check_quantity
-from raycontroller.api.validation.head import HEAD_CONTAINER, HEAD_POD, head_param, head_variable
 from raycontroller.api.validation.names import check_reference
+from raycontroller.api.validation.templates import (
+    HEAD_CONTAINER,
+    HEAD_POD,
+    forbid_head_param,
+    forbid_head_variable,
+)
 
 _OPTIONS = "gcsFaultToleranceOptions"
 
 
 def check_fault_tolerance(spec: RayClusterSpec, annotations: Mapping[str, str], gates: Set[Gate]) -> Problems:
-    yield from head_param(spec, "redis-username", _belongs_in("redisUsername"))
-    yield from head_variable(spec, "REDIS_USERNAME", _belongs_in("redisUsername"))
+    yield from forbid_head_param(spec, "redis-username", _belongs_in("redisUsername"))
+    yield from forbid_head_variable(spec, "REDIS_USERNAME", _belongs_in("redisUsername"))
     options = spec.gcs_fault_tolerance_options
     if options or annotations.get(labels.FT_ENABLED, "").lower() != "true":
-        yield from head_variable(spec, "RAY_REDIS_ADDRESS", _belongs_in("redisAddress"))
+        yield from forbid_head_variable(spec, "RAY_REDIS_ADDRESS", _belongs_in("redisAddress"))
     if options is None:
         return
-    yield from head_param(spec, "redis-password", _belongs_in("redisPassword"))
-    yield from head_variable(spec, "REDIS_PASSWORD", _belongs_in("redisPassword"))
+    yield from forbid_head_param(spec, "redis-password", _belongs_in("redisPassword"))
+    yield from forbid_head_variable(spec, "REDIS_PASSWORD", _belongs_in("redisPassword"))
     for annotation in (labels.FT_ENABLED, labels.EXTERNAL_STORAGE_NAMESPACE):
         if annotations.get(annotation):
             yield Problem(_OPTIONS, f"conflicts with the annotation {annotation}; remove the annotation")
@@ -72,10 +77,10 @@ def _check_embedded_options(options: GcsFaultToleranceOptions, gates: Set[Gate])
 def _check_embedded_head(spec: RayClusterSpec) -> Problems:
     taken = "is set by the operator for the rocksdb backend; remove it"
     head = spec.head_group_spec
-    yield from head_variable(spec, "RAY_gcs_storage", taken)
-    yield from head_variable(spec, "RAY_gcs_storage_path", taken)
+    yield from forbid_head_variable(spec, "RAY_gcs_storage", taken)
+    yield from forbid_head_variable(spec, "RAY_gcs_storage_path", taken)
     for index, mount in enumerate(head.ray_container.get("volumeMounts", ())):
-        if mount["name"] == GCS_STORAGE_VOLUME or mount["mountPath"] == GCS_STORAGE_PATH:
+        if mount["name"] == GCS_STORAGE_VOLUME or mount["mountPath"].rstrip("/") == GCS_STORAGE_PATH:
             what = f"a mount of {GCS_STORAGE_VOLUME} at {GCS_STORAGE_PATH}"
             yield Problem(f"{HEAD_CONTAINER}.volumeMounts[{index}]", f"{what} {taken}")
     for index, volume in enumerate(head.pod_spec.get("volumes", ())):

@@ -8,8 +8,8 @@ from raycontroller.api.raycluster.groups import MAX_HOSTS, MAX_WORKER_GROUPS
 from raycontroller.api.validation.disruption import check_budget
 from raycontroller.api.validation.errors import Problem, Problems, under
 from raycontroller.api.validation.features import needs_gate
-from raycontroller.api.validation.head import HEAD_POD
 from raycontroller.api.validation.names import check_labels, check_reference, is_label_value, is_subdomain
+from raycontroller.api.validation.templates import HEAD_POD
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.quantity import parse_quantity
 

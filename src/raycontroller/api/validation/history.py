@@ -6,7 +6,8 @@ from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster import RayClusterSpec
 from raycontroller.api.raycluster.history import COLLECTOR_CONTAINER, COLLECTOR_VARIABLES
 from raycontroller.api.validation.errors import Problem, Problems, under
-from raycontroller.api.validation.features import check_reserved, group_pods, needs_gate
+from raycontroller.api.validation.features import needs_gate
+from raycontroller.api.validation.templates import check_reserved, group_pods
 from raycontroller.kube.objects import Manifest
 
 _FIELD = "historyServerOptions"
@@ -41,7 +42,8 @@ def _check_environment(env: Sequence[Manifest]) -> Problems:
     if not backend:
         yield Problem("env", "needs STORAGE_BACKEND, with a literal value: GCS, S3, AZUREBLOB or ALIYUNOSS")
         return
-    # One variable of each list. Any other backend is left to the collector, which may be newer than we are.
+    # A backend needs one variable from each of its lists.
+    # Any other backend is left to the collector, which may be newer than we are.
     needs = {
         "gcs": [["GCS_BUCKET"]],
         "s3": [["S3_REGION"]],

@@ -6,8 +6,9 @@ from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster import RayClusterSpec
 from raycontroller.api.raycluster.security import TLS_PATH, TLS_VARIABLES, TLS_VOLUME, TLS_WAIT_CONTAINER
 from raycontroller.api.validation.errors import Problem, Problems, under
-from raycontroller.api.validation.features import check_reserved, group_pods, needs_gate
+from raycontroller.api.validation.features import needs_gate
 from raycontroller.api.validation.names import is_subdomain
+from raycontroller.api.validation.templates import check_reserved, group_pods
 from raycontroller.kube.objects import Manifest
 
 

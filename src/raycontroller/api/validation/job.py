@@ -15,12 +15,19 @@ from raycontroller.api.model import MAX_INT32
 from raycontroller.api.rayjob import SUBMITTER_CONTAINER, RayJobSpec
 from raycontroller.api.resources import RAY_JOBS
 from raycontroller.api.validation.cluster import parse_cluster_spec
-from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, type_problem, under
+from raycontroller.api.validation.errors import (
+    Problem,
+    Problems,
+    reject,
+    rejecting_types,
+    type_problem,
+    under,
+)
 from raycontroller.api.validation.groups import check_resources
-from raycontroller.api.validation.head import HEAD_POD
 from raycontroller.api.validation.job_deletion import check_deletion
 from raycontroller.api.validation.names import check_name, is_subdomain
 from raycontroller.api.validation.shapes import PodTemplateShape
+from raycontroller.api.validation.templates import HEAD_POD
 from raycontroller.kube.objects import Manifest
 
 # With a random suffix, it is still a valid name for a RayCluster.
@@ -59,10 +66,8 @@ def parse_job_spec(
     reason: str = "InvalidRayJobSpec",
 ) -> RayJobSpec:
     """`raw` was found at `field`. Its RayJob has `annotations`."""
-    try:
+    with rejecting_types(field, reason):
         spec = RayJobSpec.model_validate(raw, by_name=False)
-    except ValidationError as error:
-        raise InvalidSpec(*type_problem(field, error), reason) from None
     if isinstance(raw, dict) and spec.ray_cluster_spec:
         parse_cluster_spec(
             raw["rayClusterSpec"],
@@ -165,8 +170,9 @@ def _check_sidecar(spec: RayJobSpec) -> Problems:
         "submitterPodTemplate": spec.submitter_pod_template,
         "submitterConfig": spec.submitter_config,
     }
-    for field in filter(unusable.get, unusable):
-        yield Problem(field, "does not work in SidecarMode; remove it, or use K8sJobMode")
+    for field, value in unusable.items():
+        if value:
+            yield Problem(field, "does not work in SidecarMode; remove it, or use K8sJobMode")
     assert spec.ray_cluster_spec
     head, field = spec.ray_cluster_spec.head_group_spec.pod_spec, f"rayClusterSpec.{HEAD_POD}"
     if head.get("restartPolicy") not in (None, "", "Never"):

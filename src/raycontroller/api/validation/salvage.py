@@ -1,4 +1,4 @@
-"""Reads one field of a stored spec, for what goes on while that is invalid.
+"""Reads one field of a stored spec, for work that must go on while the spec is invalid.
 
 Through v1alpha1, any field can hold a value of any type.
 """

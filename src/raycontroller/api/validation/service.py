@@ -5,17 +5,15 @@ from collections.abc import Mapping, Set
 from datetime import timedelta
 from itertools import chain
 
-from pydantic import ValidationError
-
 from raycontroller.api import labels
 from raycontroller.api.gates import Gate
 from raycontroller.api.rayservice import INCREMENTAL, ClusterUpgradeOptions, RayServiceSpec
 from raycontroller.api.resources import RAY_SERVICES
 from raycontroller.api.validation.cluster import parse_cluster_spec
-from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, type_problem, under
-from raycontroller.api.validation.head import HEAD_CONTAINER
+from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, rejecting_types, under
 from raycontroller.api.validation.names import check_name
 from raycontroller.api.validation.shapes import ServiceShape
+from raycontroller.api.validation.templates import HEAD_CONTAINER
 from raycontroller.kube.objects import Manifest
 
 # With a cluster's suffix and "-serve-svc" appended, it still fits a Service's name.
@@ -24,6 +22,7 @@ MAX_NAME_LENGTH = 47
 _BAD_METADATA = "InvalidRayServiceMetadata"
 _BAD_SPEC = "InvalidRayServiceSpec"
 
+# The units of Go's durations. durationpy would also take days, weeks, months and years.
 _SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _DURATION_PART = rf"([0-9]{{1,9}}(?:\.[0-9]{{1,9}})?)({'|'.join(_SECONDS_IN)})"
 _MAX_TIMEOUT = timedelta(days=36500)
@@ -39,13 +38,10 @@ def parse_service(manifest: Manifest, gates: Set[Gate]) -> RayServiceSpec:
     reject(check_name(metadata["name"], MAX_NAME_LENGTH), _BAD_METADATA)
     initializing_timeout(annotations)
 
-    field = "spec"
-    try:
+    with rejecting_types("spec", _BAD_SPEC):
         spec = RayServiceSpec.model_validate(raw, by_name=False)
-        field = "spec.serveService"
+    with rejecting_types("spec.serveService", _BAD_SPEC):
         ServiceShape.model_validate(spec.serve_service or {}, by_name=False)
-    except ValidationError as error:
-        raise InvalidSpec(*type_problem(field, error), _BAD_SPEC) from None
     cluster = parse_cluster_spec(
         raw["rayClusterConfig"],
         gates,
