@@ -57,3 +57,11 @@ def api_error(status: Manifest) -> ApiError:
     if code == 504 and "Too large resource version" in message:
         return Expired(code, message)
     return _BY_CODE.get(code, ApiError)(code, message)
+
+
+def blames_namespace_deletion(message: str) -> bool:
+    """Whether a create was refused because its namespace is being deleted.
+
+    It goes by the server's words, so that it also holds for an error or a note that quotes the refusal.
+    """
+    return "unable to create new content in namespace" in message

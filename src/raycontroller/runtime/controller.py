@@ -10,7 +10,7 @@ import structlog
 from structlog.contextvars import bind_contextvars
 
 from raycontroller.informers.store import Change, T
-from raycontroller.kube.errors import Conflict, KubeError
+from raycontroller.kube.errors import Conflict, KubeError, blames_namespace_deletion
 from raycontroller.kube.objects import Key
 from raycontroller.runtime.background import is_being_cancelled
 from raycontroller.runtime.election import LeaseLost
@@ -80,12 +80,20 @@ class Controller:
             # Awaiting something that was cancelled raises this too, and must not cost a worker.
             if isinstance(error, asyncio.CancelledError) and is_being_cancelled():
                 raise
-            self._metrics.errors.inc()
-            return "error", self._failed(key, error, timed_out=deadline.expired())
+            delay = self._retry_delay(key, error)
+            if isinstance(error, KubeError | RetryError) and blames_namespace_deletion(str(error)):
+                # Nothing is wrong: the resource is about to be deleted too.
+                self._log.debug("The namespace is being deleted", cause=str(error))
+                return "requeue", delay
+            self._report(error, timed_out=deadline.expired())
+            return "error", delay
         self._backoff.forget(key)
         return "success" if delay is None else "requeue_after", delay
 
-    def _failed(self, key: Key, error: BaseException, *, timed_out: bool) -> float | None:
+    def _report(self, error: BaseException, *, timed_out: bool) -> None:
+        self._metrics.errors.inc()
+        if isinstance(error, TerminalError):
+            self._metrics.terminal_errors.inc()
         if timed_out:
             self._metrics.timeouts.inc()
             self._log.error("Reconciler error", error=f"the pass took more than {PASS_TIMEOUT:g} s")
@@ -95,8 +103,8 @@ class Controller:
             self._metrics.panics.inc()
             self._log.error("Reconciler error", exc_info=error)
 
+    def _retry_delay(self, key: Key, error: BaseException) -> float | None:
         if isinstance(error, TerminalError):
-            self._metrics.terminal_errors.inc()
             return None
         if isinstance(error, RetryError):
             return self._backoff.fail(key, within=error.within)

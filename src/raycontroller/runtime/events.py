@@ -16,7 +16,13 @@ from datetime import UTC, datetime
 import structlog
 
 from raycontroller.kube.client import Client
-from raycontroller.kube.errors import AlreadyExists, KubeError, NotFound, Unreachable
+from raycontroller.kube.errors import (
+    AlreadyExists,
+    KubeError,
+    NotFound,
+    Unreachable,
+    blames_namespace_deletion,
+)
 from raycontroller.kube.objects import Key, Manifest, Object, format_time, key_of
 from raycontroller.kube.rehearsal import REHEARSAL, Write
 from raycontroller.kube.resources import EVENTS, Resource
@@ -32,7 +38,7 @@ IDLE_SECONDS = 6 * 60
 REFRESH_SECONDS = 30 * 60
 NORMAL_BURST = 100
 NORMAL_PER_SECOND = 10
-"""For each reason. When a fleet starts, such Events would be a third of our requests."""
+"""Limits the Normal Events of each reason. When a fleet starts, they would be a third of our requests."""
 _MAX_NOTE_BYTES = 1024
 
 
@@ -92,6 +98,8 @@ class _Series:
 
 @dataclass(slots=True)
 class _Allowance:
+    """A token bucket."""
+
     left: float = NORMAL_BURST
     at: float = 0.0
 
@@ -189,7 +197,7 @@ class Broadcaster:
 
 def _is_harmless(error: KubeError) -> bool:
     """Whether an earlier try got through, or the namespace is being deleted."""
-    return isinstance(error, AlreadyExists | NotFound) or "being terminated" in str(error)
+    return isinstance(error, AlreadyExists | NotFound) or blames_namespace_deletion(str(error))
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,10 +215,11 @@ class Recorder:
 
     def _record(self, about: Object, type_: str, reason: str, action: str, note: str) -> None:
         if rehearsal := REHEARSAL.get():
-            # That of a deletion gives the reason for it.
+            # The Event of a deletion is worth reading, since it gives the reason.
             routine = type_ == "Normal" and action != "Delete"
             rehearsal.writes.append(Write("record", EVENTS.kind, reason, note=note, routine=routine))
             return
-        log.info(note, logger_name=f"controllers.{self.resource.kind}", reason=reason)
+        emit = log.debug if blames_namespace_deletion(note) else log.info
+        emit(note, logger_name=f"controllers.{self.resource.kind}", reason=reason)
         uid, version = about.meta.uid, about.meta.resource_version
         self.broadcaster.record(Event(self.resource, about.key, uid, version, type_, reason, action, note))

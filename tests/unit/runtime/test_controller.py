@@ -22,6 +22,7 @@ pytestmark = pytest.mark.looptime
 
 KEY = Key("a", "one")
 FAIL = Forbidden(403, "no")
+DOOMED = "unable to create new content in namespace a because it is being terminated"
 HANG = object()
 HOUR = 3600
 """How long after a pass an event comes, if no other pass does."""
@@ -59,6 +60,8 @@ async def play(*outcomes):
         (FAIL, 0.02, 0.04, "error"),
         (RetryError("soon", within=0.001), 0.001, 0.02, "error"),
         (RetryError("later", within=9), 0.02, 0.04, "error"),
+        (Forbidden(403, DOOMED), 0.02, 0.04, "requeue"),
+        (RetryError(f"Cannot create the head: {DOOMED}", within=0.001), 0.001, 0.02, "requeue"),
         (TerminalError("edit it"), HOUR, 0.02, "error terminal_reconcile_errors"),
         (KeyError("bug"), 0.02, 0.04, "error reconcile_panics"),
         (TimeoutError(), 0.02, 0.04, "error reconcile_panics"),

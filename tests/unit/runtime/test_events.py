@@ -3,11 +3,13 @@ from collections import Counter
 from contextlib import asynccontextmanager
 
 import pytest
+from structlog.testing import CapturingLogger
 
 from raycontroller.kube.client import Client
 from raycontroller.kube.errors import AlreadyExists, Forbidden, NotFound, Unreachable
 from raycontroller.kube.objects import Object
 from raycontroller.kube.resources import CONFIG_MAPS
+from raycontroller.runtime import events
 from raycontroller.runtime.background import running
 from raycontroller.runtime.events import Broadcaster, Recorder
 from tests.unit.kube.scripted import config_map
@@ -117,6 +119,19 @@ async def test_only_transport_errors_are_retried(failure, tries):
         sink.record()
         await asyncio.sleep(1)
         assert sink.counts == [1]
+
+
+@pytest.mark.parametrize(
+    ("note", "level"),
+    [
+        ("exceeded quota", "info"),
+        ("unable to create new content in namespace a because it is being terminated", "debug"),
+    ],
+)
+async def test_an_event_is_logged_quietly_if_its_namespace_is_being_deleted(monkeypatch, note, level):
+    monkeypatch.setattr(events, "log", log := CapturingLogger())
+    Sink().record(note=note, level="warning")
+    assert [line.method_name for line in log.calls] == [level]
 
 
 async def test_a_flush_sends_what_was_queued_interrupted_or_only_counted():

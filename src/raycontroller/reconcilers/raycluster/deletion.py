@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from raycontroller.api import labels
-from raycontroller.kube.errors import Forbidden
+from raycontroller.kube.errors import Forbidden, blames_namespace_deletion
 from raycontroller.kube.objects import key_of
 from raycontroller.kube.resources import JOBS
 from raycontroller.manifests.cluster import Cluster
@@ -106,7 +106,7 @@ class Deletion:
                 await self.jobs.create(wanted)
             except Forbidden as error:
                 # No Job can ever start in a namespace that is being deleted.
-                if "being terminated" not in str(error):
+                if not blames_namespace_deletion(str(error)):
                     raise
                 self._warn(resource, "FailedRedisCleanupJob", "the namespace is being deleted")
                 return True
