@@ -80,8 +80,6 @@ class Direct:
             headers={"User-Agent": f"raycontroller/{__version__}", "Accept-Encoding": "identity"},
             auto_decompress=False,
         )
-        if call.method != "GET":
-            self._before_write()
         host = f"[{head.ip}]" if ":" in head.ip else head.ip
         request = self._session.request(
             call.method,
@@ -122,7 +120,7 @@ class ThroughApiServer:
 
 @dataclass(frozen=True, slots=True)
 class OnlyLooking:
-    """For a dry run. Not every GET leaves Ray as it was, so only those that are known to get through."""
+    """For a dry run. Not every GET leaves Ray as it was, so it sends only those known to be harmless."""
 
     transport: Transport
 
@@ -136,9 +134,10 @@ class OnlyLooking:
 
 
 class _Body:
-    """One answer, while it is read. Many that stall just short of their own limit would add up."""
+    """One answer, while it is read."""
 
     _held: ClassVar[int] = 0
+    """The bytes of all of them. Many that stall just short of their own limit would add up."""
 
     def __init__(self, max_bytes: int) -> None:
         self.data, self._max_bytes = bytearray(), max_bytes

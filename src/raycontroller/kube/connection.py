@@ -34,7 +34,7 @@ class Limits:
     in_flight: int = 64
     """Bounded so that Priority and Fairness never queues our Lease behind our own traffic."""
     qps: float | None = None
-    """For each kind. Neither this nor `burst` means no throttle."""
+    """Applies to each kind separately. There is no throttle unless this or `burst` is set."""
     burst: int | None = None
 
 
@@ -161,22 +161,8 @@ class Connection:
             server_hostname=access.server_name,
             proxy=access.proxy,
             timeout=aiohttp.ClientTimeout(total=request.timeout, sock_connect=10),
-            middlewares=(*middlewares, self._on_each_try),
+            middlewares=(*middlewares, _count_try),
         )
-
-    async def _on_each_try(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        """A middleware, because aiohttp itself resends a PUT or DELETE whose connection dropped."""
-        if request.method != "GET":
-            self.before_write()
-        code = _NO_CODE
-        try:
-            response = await send(request)
-            code = str(response.status)
-            return response
-        finally:
-            metrics.REQUESTS.labels(code, request.method, request.url.raw_authority).inc()
 
     async def _refusal(self, access: Access, response: aiohttp.ClientResponse) -> ApiError:
         code, retry_after = response.status, response.headers.get("Retry-After", "")
@@ -188,6 +174,19 @@ class Connection:
         elif (code == 429 or code >= 500) and retry_after.isdecimal():
             error.retry_after = int(retry_after)
         return error
+
+
+async def _count_try(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """A middleware, because aiohttp itself resends a PUT or DELETE whose connection dropped."""
+    code = _NO_CODE
+    try:
+        response = await send(request)
+        code = str(response.status)
+        return response
+    finally:
+        metrics.REQUESTS.labels(code, request.method, request.url.raw_authority).inc()
 
 
 def _throttles(limits: Limits) -> defaultdict[str, AsyncLimiter] | None:

@@ -39,6 +39,17 @@ async def test_a_lease_that_ends_while_connecting_stops_a_write_to_kubernetes(tm
     assert [request.method for request in script.requests] == ["GET"]
 
 
+async def test_a_write_without_the_lease_is_refused_before_it_connects(monkeypatch):
+    def refuse():
+        raise LeaseLost
+
+    monkeypatch.setattr(aiohttp.TCPConnector, "connect", lambda *_, **__: pytest.fail("it connected"))
+    async with aclosing(Direct(refuse)) as transport:
+        head = Head(Key("a", "head"), "uid", "127.0.0.1", 8265)
+        with pytest.raises(LeaseLost):
+            await transport.exchange(head, Call("POST", "/api/jobs/", 30, 1000, b"{}"))
+
+
 async def test_a_lease_that_ends_while_connecting_stops_a_write_to_ray(check):
     async with FakeDashboard() as ray, aclosing(Direct(check)) as transport:
         head = Head(Key("a", "head"), "uid", ray.ip, ray.port)
