@@ -19,7 +19,7 @@ from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
 from raycontroller.runtime import endpoints
 from raycontroller.runtime.background import running
-from raycontroller.runtime.certificate import CERTIFICATE_SECONDS, BadCertificate, Certificate
+from raycontroller.runtime.certificate import CERTIFICATE_SECONDS, Certificate
 from raycontroller.runtime.preflight import StartupError
 from raycontroller.setting_types import Address
 
@@ -51,11 +51,8 @@ class Listener:
         """Where it really listens."""
 
     async def open(self) -> None:
-        try:
-            if self._certificate:
-                self._certificate.refresh()
-        except BadCertificate as error:
-            raise StartupError(str(error)) from None
+        if self._certificate:
+            self._certificate.refresh()
         await self._bind()
 
     def close(self) -> None:

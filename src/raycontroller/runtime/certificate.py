@@ -6,6 +6,7 @@ from pathlib import Path
 import structlog
 
 from raycontroller.kube import metrics
+from raycontroller.runtime.preflight import StartupError
 
 log = structlog.get_logger(logger_name="certificate")
 
@@ -13,8 +14,8 @@ CERTIFICATE_SECONDS = 1.0
 """How often to look at the files."""
 
 
-class BadCertificate(Exception):
-    pass
+class BadCertificate(StartupError):
+    """Ends the process at start-up. Later, `refresh_or_keep` only logs it."""
 
 
 class Certificate:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import Resource
 from raycontroller.runtime.background import running
-from raycontroller.runtime.certificate import CERTIFICATE_SECONDS, BadCertificate, Certificate
+from raycontroller.runtime.certificate import CERTIFICATE_SECONDS, Certificate
 from raycontroller.runtime.endpoints import serve
 from raycontroller.runtime.metrics import WEBHOOK_PANICS
 from raycontroller.runtime.preflight import StartupError
@@ -46,10 +46,7 @@ class _Review(BaseModel):
 async def serving(settings: Settings) -> AsyncIterator[None]:
     """Raises StartupError without a usable certificate, or if the port is taken."""
     certificate = Certificate(settings.webhook_cert_dir)
-    try:
-        certificate.refresh()
-    except BadCertificate as error:
-        raise StartupError(str(error)) from None
+    certificate.refresh()
     if certificate.context is None:
         raise StartupError(
             f"ENABLE_WEBHOOKS needs tls.crt and tls.key in {settings.webhook_cert_dir}; "
