@@ -57,7 +57,7 @@ class Dashboard:
         self._wants_token: bool | None = None
         self._token: str | None = None
         self._token_expires = 0.0
-        self._no_token = _NO_TOKEN
+        self._why_no_token = _NO_TOKEN
         self._session: str | None = None
 
     async def get(
@@ -86,7 +86,9 @@ class Dashboard:
         data = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
         try:
             call = Call(method, path, timeout, max_bytes, data, await self._credentials())
-            return self._accepted(await self._transport.exchange(self.head, call))
+            reply = await self._transport.exchange(self.head, call)
+            self._judge_token(reply)
+            return self._body_of(reply)
         except DashboardError as error:
             # The head may be restarting, and come back as another session with another mode.
             if not (isinstance(error, Refusal) and error.code == 404):
@@ -115,15 +117,15 @@ class Dashboard:
         if time.monotonic() >= self._token_expires:
             await self._look_for_token()
         if not (self._token and re.fullmatch(r"[ -~]+", self._token)):
-            raise DashboardError(self._no_token)
+            raise DashboardError(self._why_no_token)
         # The API server's proxy keeps the usual header for itself.
         return {"X-Ray-Authorization": f"Bearer {self._token}"}
 
     async def _look_for_token(self) -> None:
         try:
-            self._token, self._no_token = await self._find_token() or self._token, _NO_TOKEN
+            self._token, self._why_no_token = await self._find_token() or self._token, _NO_TOKEN
         except DashboardError as error:
-            self._no_token = str(error)
+            self._why_no_token = str(error)
         # Only now, or a look that was cancelled would count as one that found nothing.
         self._token_expires = time.monotonic() + TOKEN_RETRY_SECONDS
 
@@ -134,16 +136,17 @@ class Dashboard:
         # Ray before 2.52 has neither the route nor tokens.
         if reply.code == 404:
             return False
-        return _parse(self._checked(reply), _AuthenticationMode).authentication_mode != "disabled"
+        return _parse(self._body_of(reply), _AuthenticationMode).authentication_mode != "disabled"
 
-    def _accepted(self, reply: Reply) -> bytes:
+    def _judge_token(self, reply: Reply) -> None:
+        """A token that works is kept until Ray refuses it. Then another is looked for at once."""
         if self._wants_token and reply.code in (200, 404):
             self._token_expires = math.inf
         elif reply.code in (401, 403) and self._token_expires == math.inf:
             self._token_expires = 0
-        return self._checked(reply)
 
-    def _checked(self, reply: Reply) -> bytes:
+    def _body_of(self, reply: Reply) -> bytes:
+        """Raises Refusal for any code but 200."""
         if reply.code == 200:
             return reply.body
         body = reply.body

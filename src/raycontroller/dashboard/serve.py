@@ -41,7 +41,7 @@ _Text: TypeAlias = Annotated[str, BeforeValidator(lambda value: value or ""), Af
 
 T = TypeVar("T")
 _ToFirstFault: TypeAlias = Annotated[T, FailFast()]
-"""A list of all faults in a collection would be many times the size of the answer."""
+"""Validation stops at the first faulty entry. A list of all would be many times the size of the answer."""
 
 
 class _Answer(BaseModel):

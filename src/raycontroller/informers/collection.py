@@ -63,7 +63,7 @@ class Collection(Informer[T]):
                 await self._resolve_doubts(prefix)
         except KubeError as error:
             return Batch(error=error)
-        return await _each(manifests, self._create)
+        return await _write_batch(manifests, self._create)
 
     async def replace(self, manifest: Manifest) -> T:
         return await self._update(self._client.replace(self.resource, manifest))
@@ -116,7 +116,7 @@ class Collection(Informer[T]):
         return cached
 
     async def delete_all(self, cached: Sequence[T], *, grace_seconds: int | None = None) -> Batch[T]:
-        return await _each(cached, lambda each: self.delete(each, grace_seconds=grace_seconds))
+        return await _write_batch(cached, lambda each: self.delete(each, grace_seconds=grace_seconds))
 
     async def _create(self, manifest: Manifest) -> T:
         prefix = _name_prefix(manifest)
@@ -135,6 +135,7 @@ class Collection(Informer[T]):
             raise
 
     async def _resolve_doubts(self, prefix: Key) -> None:
+        """Raises Conflict if a create that seemed to fail has happened, so that the caller counts again."""
         # Even one that the watch has delivered by now may have come after the caller counted.
         created = [key for key in self._names.doubted(prefix) if self.get(key) or await self.fetch(key)]
         for key in created:
@@ -165,7 +166,7 @@ def _name_prefix(manifest: Manifest) -> Key | None:
     return None if metadata.get("name") else Key(metadata["namespace"], metadata["generateName"])
 
 
-async def _each(items: Sequence[Item], write: Callable[[Item], Awaitable[T]]) -> Batch[T]:
+async def _write_batch(items: Sequence[Item], write: Callable[[Item], Awaitable[T]]) -> Batch[T]:
     done: list[T] = []
     errors: list[Exception] = []
     pending = iter(items)

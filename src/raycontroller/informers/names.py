@@ -31,9 +31,11 @@ class Names:
     def __init__(self, is_taken: Callable[[Key], bool]) -> None:
         self._is_taken = is_taken
         self._doubts: dict[Key, dict[Key, float]] = {}
+        """By prefix, the names whose creates got no clear answer, and since when."""
 
     def choose(self, prefix: Key) -> Key:
-        # Even if it is taken by now: the caller has not counted that object, so its create must fail.
+        # A doubted name goes first, even if it is taken by now: the caller has not counted that object,
+        # so its create must fail.
         if doubts := self._doubts.get(prefix):
             return doubts.popitem()[0]
         self._doubts.pop(prefix, None)

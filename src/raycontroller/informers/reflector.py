@@ -21,7 +21,7 @@ BACKOFF_RESET = 120.0
 # 422 comes from a server without streaming lists, and 500 from one whose etcd is too old for them.
 _STREAMING_REFUSED = (400, 422, 500)
 _PASSING_REFUSALS = 3
-"""A server that is starting a kind's cache asks us to come back, and nobody needs to hear of that."""
+"""This many answers with Retry-After are no error: a server gives them while it starts a kind's cache."""
 
 
 class Reflector(Generic[T]):
@@ -38,6 +38,7 @@ class Reflector(Generic[T]):
         self._failures = 0
         self._failed_at = 0.0
         self._round: asyncio.Timeout | None = None
+        """Spans one list, watch and backoff. It has no deadline until `_reconnect` cuts it short."""
 
     async def run(self) -> None:
         while True:
@@ -81,7 +82,8 @@ class Reflector(Generic[T]):
 
     def _reconnect(self) -> None:
         """Ends a watch that has stalled, or the wait after one that failed."""
-        if self._round and not self._round.expired() and not (self._must_list and self.error is None):
+        is_listing = self._must_list and self.error is None
+        if self._round and not self._round.expired() and not is_listing:
             self._round.reschedule(self._loop.time())
 
     async def _list_and_watch(self) -> None:

@@ -50,6 +50,7 @@ class Index(Generic[T]):
         return len(self._groups)
 
     def count(self, group: Hashable) -> int:
+        """Copies nothing, and ignores a rehearsal."""
         return len(self._groups.get(group, ()))
 
     def update(self, old: T | None, new: T | None) -> None:
@@ -141,7 +142,7 @@ class Store(Generic[T]):
         """Swaps in a whole list, and only then tells the handlers."""
         progress = self._progress[namespace]
         routine, progress.version = progress.version == 0, version
-        progress.written = {key for key in progress.written if self._is_newer(key, version)}
+        progress.written = {key for key in progress.written if self._holds_newer(key, version)}
         changes = [
             change
             for key in dict.fromkeys([*self.keys(namespace), *listed])
@@ -153,7 +154,7 @@ class Store(Generic[T]):
     def observe(self, namespace: str | None, event: str, manifest: Manifest) -> None:
         progress = self._progress[namespace]
         progress.version = resource_version(manifest)
-        if event == "BOOKMARK" or self._is_newer(key := key_of(manifest), progress.version):
+        if event == "BOOKMARK" or self._holds_newer(key := key_of(manifest), progress.version):
             return
         progress.written.discard(key)
         self._notify(self._set(key, None if event == "DELETED" else self.decode(manifest)))
@@ -166,8 +167,11 @@ class Store(Generic[T]):
             return
         progress = self._progress.get(written.meta.namespace) or self._progress.get(None)
         version = written.meta.resource_version
+        cached = self._objects.get(written.key)
+        if cached and cached.meta.resource_version >= version:
+            return
         # If the watch is past this version, the object may be gone again.
-        if progress and version > progress.version and not self._is_newer(written.key, version - 1):
+        if progress and version > progress.version:
             progress.written.add(written.key)
             self._notify(self._set(written.key, written))
 
@@ -180,7 +184,7 @@ class Store(Generic[T]):
         if cached and cached.meta.uid == deleted.meta.uid and not cached.deleting:
             self._notify(self._set(cached.key, _terminating(cached, datetime.now(UTC))))
 
-    def _is_newer(self, key: Key, version: int) -> bool:
+    def _holds_newer(self, key: Key, version: int) -> bool:
         cached = self._objects.get(key)
         return cached is not None and cached.meta.resource_version > version
 

@@ -26,12 +26,13 @@ _BOOKKEEPING = (
     "spec.selector.app.kubernetes.io/",
     "spec.selector.ray.io/identifier",
 )
+"""An update that changes only fields with these prefixes is routine."""
 
 
 class DryClient(Client):
     def __init__(self, credentials: Credentials, limits: Limits | None = None) -> None:
         super().__init__(credentials, limits)
-        # This is the guard, also for Ray. The methods below only let a pass go on.
+        # This is what stops every write, to Ray too. The methods below only make up the answers.
         self.before_write = _refuse
 
     async def get(self, resource: Resource, key: Key) -> Manifest:

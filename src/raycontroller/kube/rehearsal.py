@@ -2,6 +2,12 @@
 
 Only the passes of that rehearsal see this world. It is dropped at their end, so each rehearsal starts from
 what is really there, and no watch, metric or other resource learns of a write that did not happen.
+
+`runtime.dry_run` sets REHEARSAL, and it is read wherever a pass would leave a trace:
+
+- `DryClient`, `Recorder` and the dashboards' pollers note a `Write` in place of sending it.
+- `Store` and `Memo` keep what the passes put there apart from their real contents.
+- `random_suffix` notes what it chose, so that the report can mask it.
 """
 
 from collections import defaultdict
@@ -24,7 +30,7 @@ class Write(NamedTuple):
     fields: tuple[str, ...] = ()
     note: str = ""
     prefix: str = ""
-    """Of a generated name, if the object is to be reported along with its siblings."""
+    """The object's generateName, if it is to be reported in one line with its siblings."""
     routine: bool = False
     """Whether it is only the operator's bookkeeping."""
 

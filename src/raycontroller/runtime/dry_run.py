@@ -30,11 +30,11 @@ _WORDING = {"delete": "DELETE", "fail": "fail and retry"}
 
 @dataclass(slots=True)
 class _Record:
-    """Of a resource for which a write is due. It holds hashes, which take little room."""
+    """What is known of a resource for which a write is due. Writes are kept as hashes, to save memory."""
 
     rests_until: float = 0.0
     found: deque[set[int]] = field(default_factory=lambda: deque(maxlen=2))
-    """By the last two rehearsals. One that ends a poller leaves the next without Ray's answer."""
+    """What each of the last two rehearsals found: one that ends a poller leaves the next without Ray."""
     logged: set[int] = field(default_factory=set)
 
 
@@ -101,12 +101,13 @@ def _summary(rehearsal: Rehearsal) -> Counter[Write]:
 
 
 def _report(resource: str, writes: Mapping[Write, int], record: _Record) -> bool:
-    """Logs what an earlier rehearsal found too. Returns whether that was all."""
+    """Logs the writes that an earlier rehearsal found too, each once. Returns whether none was new."""
     earlier, logged = set[int]().union(*record.found), set(record.logged)
     found: set[int] = set()
     record.found.append(found)
     for write, count in writes.items():
-        # By field, or another operator's progress would make news of every subset of a status.
+        # Each field counts by itself. Otherwise, as the operator in charge fills in a status, every
+        # remainder of it would look like a new write.
         facts = {each: hash((write.verb, write.kind, write.name, each)) for each in write.fields or [""]}
         found.update(facts.values())
         due = {each: hash((fact, write.note)) for each, fact in facts.items() if fact in earlier}

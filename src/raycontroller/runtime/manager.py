@@ -63,6 +63,7 @@ class Manager:
         """The API groups that the server offered at start-up."""
         self.dry_run = options.dry_run
         self._options = options
+        # Each has its own connections and limits, so that the passes' requests hold up neither.
         self._lease_client = client_type(credentials)
         self._event_client = client_type(credentials, options.limits)
         self._elector: Elector | None = None

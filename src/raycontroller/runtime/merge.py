@@ -43,6 +43,10 @@ def merge(live: Manifest, claimed: Manifest) -> Manifest:
 
 
 def _merge(live: Any, wanted: Any, before: Any, field: str) -> Any:
+    """`before` is the `_shape` of what we set last time.
+
+    `field` is the key that holds these values. It is empty at the top, and for a list's entries by key.
+    """
     if field in _KEYED_LISTS and isinstance(wanted, list):
         entries = list(_merge(_by_key(live, field), _by_key(wanted, field), before, "").values())
         return _without_clashes(entries, wanted) if field == "ports" else entries
@@ -51,7 +55,7 @@ def _merge(live: Any, wanted: Any, before: Any, field: str) -> Any:
 
     merged = dict(live) if isinstance(live, dict) else {}
     before = before if isinstance(before, dict) else {}
-    for key in before.keys() & merged.keys() - wanted.keys():
+    for key in (before.keys() & merged.keys()) - wanted.keys():
         # Others may have added to a map or a list that we started. An entry of a list goes whole.
         is_shared = before[key] and field and isinstance(merged[key], dict | list)
         merged[key] = _merge(merged[key], type(merged[key])(), before[key], key) if is_shared else None
@@ -75,6 +79,7 @@ def _without_clashes(ports: list[Manifest], ours: list[Manifest]) -> list[Manife
 
 
 def _shape(value: Any, field: str = "") -> Manifest:
+    """The tree of its keys, without the values."""
     if field in _KEYED_LISTS and isinstance(value, list):
         value = _by_key(value, field)
     if field in _WHOLE_MAPS or not isinstance(value, dict):

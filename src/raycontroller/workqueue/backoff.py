@@ -22,9 +22,9 @@ class Backoff(Generic[K]):
         self._failures: Counter[K] = Counter()
 
     def fail(self, key: K, *, within: float = math.inf) -> float:
-        """Counts a failure and returns the seconds to wait."""
+        """Counts a failure and returns the seconds to wait, which are at most `within`."""
         wait = doubling(self._first, self._limit, self._failures[key])
-        # Or a day of frequent retries would earn the next failure of another kind the longest wait.
+        # The count stops at `within`, or frequent retries would earn a later failure the longest wait.
         if wait <= within:
             self._failures[key] += 1
         return min(wait, within)

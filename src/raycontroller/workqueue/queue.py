@@ -43,7 +43,7 @@ class WorkQueue(Generic[K]):
         self._lane(NORMAL)
 
     def add(self, key: K, *, priority: int = NORMAL, after: float = 0, is_news: bool = False) -> None:
-        """As in client-go, a delayed add counts as a retry, unless it `is_news`."""
+        """As in client-go, the metrics count a delayed add as a retry. `is_news` marks one that is not."""
         if self._closed:
             return
         due = self._loop.time() + max(after, 0)

@@ -1,5 +1,4 @@
 import asyncio
-import json
 from contextlib import aclosing
 
 import pytest
@@ -12,6 +11,7 @@ from raycontroller.kube.connection import Connection
 from raycontroller.kube.credentials import Credentials
 from raycontroller.runtime.background import running
 from tests.fake_ray import dashboard as faults
+from tests.unit.kube.scripted import write_kubeconfig
 
 
 def tokens_sent(ray):
@@ -105,14 +105,8 @@ async def test_an_id_never_addresses_anything_but_its_job(ray, dashboard, job_id
 @pytest.fixture
 async def proxied(ray, head, tmp_path):
     """A client whose API server is the fake, which then needs a fault to answer as one."""
-    config = {
-        "clusters": [{"name": "c", "cluster": {"server": f"http://{ray.ip}:{ray.port}"}}],
-        "users": [{"name": "u", "user": {"token": "kube"}}],
-        "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
-        "current-context": "c",
-    }
-    (tmp_path / "config").write_text(json.dumps(config))
-    async with aclosing(Connection(Credentials(tmp_path / "config"))) as connection:
+    kubeconfig = write_kubeconfig(tmp_path / "config", f"http://{ray.ip}:{ray.port}")
+    async with aclosing(Connection(Credentials(kubeconfig))) as connection:
         yield Dashboard(head, ThroughApiServer(connection), lambda: asyncio.sleep(0, "s3cret"))
 
 
