@@ -18,9 +18,10 @@ from raycontroller.manifests.cluster import Cluster
 from raycontroller.reconcilers.addresses import OwnPodsOnly, head_service
 from raycontroller.reconcilers.caches import cluster_services, ray_clusters, ray_pods, token_secrets
 from raycontroller.reconcilers.objects import RayObject
-from raycontroller.reconcilers.pods import Pod
+from raycontroller.reconcilers.pods import Pod, current_head
 from raycontroller.reconcilers.raycluster.prerequisites import spare_secret_name
 from raycontroller.reconcilers.tokens import find_token
+from raycontroller.runtime.children import owner_in_namespace
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import intent_changed
 from raycontroller.settings import Settings
@@ -51,8 +52,7 @@ class Heads:
 
     def pod(self, resource: RayObject) -> Pod | None:
         """The cluster's own head Pod, in whatever state."""
-        heads = self._by_owner[resource.meta.namespace, resource.meta.uid]
-        return min(heads, key=lambda pod: (pod.deleting, pod.meta.created), default=None)
+        return current_head(self._by_owner[resource.meta.namespace, resource.meta.uid])
 
     def find(self, resource: RayObject) -> Head | None:
         """None unless the head runs, since a dead Pod's address may be another's. It need not be ready."""
@@ -90,7 +90,7 @@ class Heads:
 
 
 def _owner_of_head(pod: Pod) -> tuple[str, str] | None:
-    return (pod.meta.namespace, pod.meta.owner.uid) if pod.is_head and pod.meta.owner else None
+    return owner_in_namespace(pod) if pod.is_head else None
 
 
 async def _close_at_the_end(transport: Direct) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 from raycontroller.api import labels
 from raycontroller.api.raycluster import MULTI_KUEUE
 from raycontroller.kube.objects import Manifest, Meta, Object, Reported
+from raycontroller.manifests.auth import TOKEN_KEY
 from raycontroller.runtime.conditions import is_true
 
 
@@ -65,6 +66,6 @@ class Secret(Object):
 
     @classmethod
     def decode(cls, manifest: Manifest, previous: Self | None = None) -> Self:
-        encoded = (manifest.get("data") or {}).get("auth_token")
+        encoded = (manifest.get("data") or {}).get(TOKEN_KEY)
         token = base64.b64decode(encoded).decode(errors="replace").strip() if encoded else None
         return cls(Meta.of(manifest), token)

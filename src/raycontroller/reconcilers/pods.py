@@ -1,7 +1,7 @@
 """What the cache keeps of a Pod: whether it works and, if not, why."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from sys import intern
@@ -64,7 +64,8 @@ class Pod(Object):
         running = status.get("phase") == "Running"
         disrupted = status.get("reason") in _DISRUPTIONS or is_true(status, "DisruptionTarget")
         is_head = meta.labels.get(labels.NODE_TYPE) == labels.HEAD
-        ports = _named_ports(manifest["spec"]) if manifest.get("spec", {}).get("hostNetwork") else None
+        # What names a Pod's ports cannot be edited.
+        ports = previous.node_ports if previous else _node_ports(manifest.get("spec", {}))
         if running and is_true(status, "Ready"):
             ready = PodState(running=True, ready=True, ip=status.get("podIP", ""), disrupted=disrupted)
             return cls(meta, ready, ports)
@@ -91,6 +92,11 @@ class Pod(Object):
         return self.state.ready and not self.deleting
 
 
+def current_head(heads: Iterable[Pod]) -> Pod | None:
+    """Of several, the oldest that is not being deleted."""
+    return min(heads, key=lambda pod: (pod.deleting, pod.meta.created), default=None)
+
+
 def pod_changed(old: Pod, new: Pod) -> bool:
     """Most of a kubelet's updates touch nothing that we keep."""
     before, after = old.meta, new.meta
@@ -103,7 +109,9 @@ def pod_changed(old: Pod, new: Pod) -> bool:
     )
 
 
-def _named_ports(spec: Manifest) -> frozenset[int]:
+def _node_ports(spec: Manifest) -> frozenset[int] | None:
+    if not spec.get("hostNetwork"):
+        return None
     ports, texts = set[int](), list[str]()
     for container in (*spec["containers"], *spec.get("initContainers", ())):
         ports.update(port["containerPort"] for port in container.get("ports", ()))

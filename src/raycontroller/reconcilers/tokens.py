@@ -101,9 +101,8 @@ async def _read(client: Client, head: Head, stored: Stored, cached: Store[Secret
         return None
     if stored.key == TOKEN_KEY and cached and (secret := cached.get(key)):
         return secret.token
-    return base64.b64decode(_data(await client.find(SECRETS, key)).get(stored.key, "")).decode(
-        errors="replace"
-    )
+    encoded = _data(await client.find(SECRETS, key)).get(stored.key, "")
+    return base64.b64decode(encoded).decode(errors="replace")
 
 
 def _data(found: Manifest | None) -> dict[str, str]:

@@ -26,6 +26,7 @@ from raycontroller.runtime.tasks import together
 
 _ANY_OF_OUR_VERSIONS = VERSION_STAMP.partition("-")[0]
 _EARLIER_TEMPLATE = "earlier"
+"""Equals no template's hash, so a Pod that has it is outdated."""
 
 
 def has_our_version(stamped: Pod | RayObject) -> bool:
@@ -78,6 +79,7 @@ class Adoption:
         await together(map(stamp, due[:PODS_PER_PASS]), at_once=BATCH_IN_FLIGHT)
 
     async def _predates(self, pod: Pod, blueprint: Blueprint, group: GroupSpec) -> bool:
+        """Whether the Pod is from before an edit of its group."""
         cluster = blueprint.cluster
         wanted = worker_pod(cluster, group) if isinstance(group, WorkerGroupSpec) else head_pod(cluster)
         # A head's fixed name is taken.
@@ -88,7 +90,7 @@ class Adoption:
             try:
                 fresh = await self._client.send(trial)
             except KubeError as error:
-                if _may_pass(error):
+                if _is_transient(error):
                     raise
                 # Refused, as by a full quota. That leaves only the command to tell.
                 return starts_otherwise(group, live, wanted)
@@ -99,7 +101,7 @@ class Adoption:
             await self._pods.patch(pod, {"metadata": {"annotations": annotations}})
 
 
-def _may_pass(error: KubeError) -> bool:
+def _is_transient(error: KubeError) -> bool:
     return (
         error.code not in (400, 403, 422) if isinstance(error, ApiError) else isinstance(error, Unreachable)
     )

@@ -191,6 +191,7 @@ class Certificates:
 
 @contextmanager
 def _noted(failures: list[Failure]) -> Iterator[None]:
+    """Lets the pass go on after a Failure, which is reported under one reason whatever its kind."""
     try:
         yield
     except Failure as failure:

@@ -49,8 +49,11 @@ class Deletion:
 
     def eraser_of(self, cluster: Cluster) -> RayObject | None:
         """A deleted cluster whose cleanup could still erase what a new head of `cluster` stores."""
-        erasing, now = ((each, self._read(each)) for each in self._erasing[True]), datetime.now(UTC)
-        return next((each for each, other in erasing if other and must_wait_for(cluster, other, now)), None)
+        for resource in self._erasing[True]:
+            deleted = self._read(resource)
+            if deleted and must_wait_for(cluster, deleted, datetime.now(UTC)):
+                return resource
+        return None
 
     async def finish(self, observed: Observed, writer: PodWriter) -> float | None:
         """Removes our finalizers, or returns the most seconds until it will."""

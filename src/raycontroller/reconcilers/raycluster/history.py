@@ -16,6 +16,7 @@ MAX_BACKOFF = 300.0
 STABLE_AFTER = timedelta(minutes=10)
 
 Place: TypeAlias = tuple[str | None, ...]
+"""What a Pod shares with its replacement: node type, group, replica index and template hash."""
 
 
 class Crashes(NamedTuple):
@@ -26,11 +27,10 @@ class Crashes(NamedTuple):
 @dataclass(slots=True)
 class History:
     crashes: dict[Place, Crashes] = field(default_factory=dict)
-    """Of the Pods of one template, in one place of a group."""
     unfinished: set[str] = field(default_factory=set)
     """Multi-host replicas that we began to create. They are completed, where others would be replaced."""
     refused: dict[str, None] = field(default_factory=dict)
-    """Groups whose last create was refused, the one that has waited longest first."""
+    """An ordered set of the groups whose last create was refused, the one that has waited longest first."""
 
     def replace_at(self, dead: Pod) -> datetime:
         """A dead Pod stays until then, which also keeps its logs at hand."""

@@ -15,12 +15,13 @@ EDITS_HELD = "EditsHeld"
 
 
 def held(edits: Sequence[str]) -> Cause:
+    """A dry run finds this message by its first words: see stalls.py."""
     return Cause(EDITS_HELD, f"Ignored by KubeRay, and held until the spec's next edit: {', '.join(edits)}")
 
 
 class Hold(Model):
     edition: str = ""
-    """Stands for the spec that it lasts for."""
+    """A digest of the spec. The hold ends when that changes."""
     groups: tuple[str, ...] = ()
     """Removed ones, whose Pods stay."""
     suspension: bool = False

@@ -9,7 +9,7 @@ from functools import cached_property
 from raycontroller.api import labels
 from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.reconcilers.objects import RayObject
-from raycontroller.reconcilers.pods import Pod
+from raycontroller.reconcilers.pods import Pod, current_head
 from raycontroller.reconcilers.raycluster.conditions import PROVISIONED, SUSPENDING
 from raycontroller.reconcilers.raycluster.hold import Hold
 from raycontroller.runtime.conditions import is_true
@@ -36,7 +36,7 @@ class Observed:
 
     @cached_property
     def head(self) -> Pod | None:
-        return min(self.heads, key=lambda pod: (pod.deleting, pod.meta.created), default=None)
+        return current_head(self.heads)
 
     @cached_property
     def foreign_head(self) -> Pod | None:

@@ -12,10 +12,10 @@ PODS_PER_PASS = 256
 """A pass creates and deletes about this many. Its own writes queue the next, behind other clusters."""
 
 PROBES_PER_PASS = 8
-"""After a refusal, such as a full quota, one replica tells whether it still holds. So many groups ask."""
+"""How many refused groups try one replica in a pass, to learn whether a full quota, say, has room again."""
 
 LEAST_SHARE = 8
-"""Of a pass, for each group that it gets to."""
+"""However many groups share a pass, each one that gets a turn may create or delete this many Pods."""
 
 
 def plan_pods(blueprint: Blueprint, observed: Observed, history: History) -> list[Plan]:

@@ -30,7 +30,7 @@ class Prerequisites:
         self._client = manager.client
         self._recorder = recorder
 
-    async def with_token(self, owner: RayObject, cluster: Cluster, notes: Notes) -> Secret | None:
+    async def ensure_token(self, owner: RayObject, cluster: Cluster, notes: Notes) -> Secret | None:
         """The Secret that holds the cluster's generated token.
 
         `notes.secret` is the one that its Pods started with. If that is lost, it comes back with its token.

@@ -108,7 +108,7 @@ class RayClusterReconciler:
         return max(min([self._settings.raycluster_requeue_seconds, *waits]), 0)
 
     async def _take_stock(self, resource: RayObject, blueprint: Blueprint) -> RayObject:
-        """A failure ends the pass, which would carry out what has to wait."""
+        """A failure ends the pass: going on without the hold would carry out the edits that must wait."""
         try:
             return await self._adoption.take_stock(blueprint, self._observe(resource))
         except Failure as failure:
@@ -121,9 +121,10 @@ class RayClusterReconciler:
         """The children that a suspended cluster has too."""
 
         async def token() -> None:
+            # Without Pods, nothing runs with the token that we remember, so a lost one need not come back.
             if not self._pods_of[resource.key]:
                 notes.secret = None
-            notes.secret = await self.prerequisites.with_token(resource, blueprint.cluster, notes)
+            notes.secret = await self.prerequisites.ensure_token(resource, blueprint.cluster, notes)
 
         children = self.children.sync(resource, notes.children, self._pods_of[resource.key], failures)
         claim = self.prerequisites.ensure_claim(resource, blueprint.cluster)
@@ -138,7 +139,7 @@ class RayClusterReconciler:
         if observed.pods and not is_true(resource.status, SUSPENDING):
             resource = await self._reporter.report(observed, notes, writer.failures)
         await writer.carry_out([plan_teardown(self._observe(resource), "the cluster is suspended")])
-        # The status that ends a suspension that was called off wakes nobody.
+        # A suspension that was called off ends with our own status write, which brings no pass to resume in.
         return resource, [] if observed.awaited or observed.wants_suspension else [observed.now]
 
     async def _protect(

@@ -1,4 +1,4 @@
-"""Erases a deleted cluster's state from Redis, unless another cluster uses it. It always ends."""
+"""Whether a deleted cluster's state may be erased from Redis, and for how long to try. No I/O."""
 
 from collections.abc import Iterable
 from contextlib import suppress

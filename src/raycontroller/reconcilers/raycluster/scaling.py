@@ -13,6 +13,7 @@ from math import ceil
 from raycontroller.api import labels
 from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster import WorkerGroupSpec
+from raycontroller.api.raycluster.upgrade import RolloutLimits
 from raycontroller.informers.names import random_suffix
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
@@ -70,7 +71,7 @@ class GroupPlanner:
         else:
             existing = self._replicas([pod for pod in pods if not self._observed.is_stuck(pod)])
             kept = self._shrink([replica for replica in existing if not self._condemn(replica)])
-            self._grow(existing, self._concentrate(kept), ceil(most_new / self._hosts))
+            self._grow(existing, self._keep_one_short(kept), ceil(most_new / self._hosts))
         del self._plan.delete[max(most_deleted, self._hosts) :]
         return self._plan
 
@@ -124,12 +125,13 @@ class GroupPlanner:
         if may_shrink and len(old) > self._desired:
             old = self._drop(old, len(old) - self._desired, SCALED_DOWN)
         if old and self._head_is_settled:
-            spare = sum(replica.ready for replica in current + old) - (self._desired - self._limits[0])
+            must_stay_ready = self._desired - self._limits.unavailable
+            spare = sum(replica.ready for replica in current + old) - must_stay_ready
             unready = sum(not replica.ready for replica in old)
             old = self._drop(old, unready + max(spare, 0), "its template changed")
         return current + old
 
-    def _concentrate(self, live: list[Replica]) -> list[Replica]:
+    def _keep_one_short(self, live: list[Replica]) -> list[Replica]:
         """Keeps one replica of those that a refusal cut short: the quota that they hold may complete it."""
         short = [replica for replica in live if len(replica.pods) < self._hosts]
         fullest = max(short, key=lambda replica: (len(replica.pods), -replica.index), default=None)
@@ -154,7 +156,7 @@ class GroupPlanner:
         missing = self._desired - len(existing)
         if self._rolls and any(replica.outdated for replica in existing):
             current = sum(not replica.outdated for replica in kept)
-            missing = min(missing + self._limits[1], self._desired - current)
+            missing = min(missing + self._limits.surge, self._desired - current)
         taken = {replica.index for replica in existing}
         for index in islice((each for each in count() if each not in taken), max(min(missing, most), 0)):
             self._plan.create += self._members(index, None)
@@ -172,7 +174,7 @@ class GroupPlanner:
         return self._blueprint.spec.upgrade_strategy.type == "RollingUpdate"
 
     @property
-    def _limits(self) -> tuple[int, int]:
+    def _limits(self) -> RolloutLimits:
         # The autoscaler would count a surge as capacity that it asked for.
         spec = self._blueprint.spec
         return spec.upgrade_strategy.rolling_update.limits(self._desired, may_surge=not spec.autoscaling)
