@@ -3,6 +3,7 @@
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
 from raycontroller.informers.collection import Collection
+from raycontroller.kube.objects import Key, Object
 from raycontroller.kube.resources import PODS, SECRETS, SERVICES
 from raycontroller.kube.selectors import Selector
 from raycontroller.reconcilers.objects import RayObject, Secret
@@ -12,6 +13,12 @@ from raycontroller.runtime.manager import Manager
 
 OF_A_CLUSTER = Selector(labels.CLUSTER)
 RAY_NODES = Selector(labels.NODE_TYPE, (labels.HEAD, labels.WORKER))
+
+
+def cluster_of(child: Object) -> Key | None:
+    """For an index or a watch. It goes by the label, whoever owns the object."""
+    name = child.meta.labels.get(labels.CLUSTER)
+    return Key(child.meta.namespace, name) if name else None
 
 
 def ray_clusters(manager: Manager) -> Collection[RayObject]:

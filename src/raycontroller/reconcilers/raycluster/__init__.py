@@ -4,11 +4,11 @@ from typing import Any
 
 from raycontroller.informers.informer import Informer
 from raycontroller.kube.objects import Key, Object
-from raycontroller.reconcilers.caches import ray_clusters, ray_pods
+from raycontroller.reconcilers.caches import cluster_of, ray_clusters, ray_pods
 from raycontroller.reconcilers.controllers import add_ray_controller
 from raycontroller.reconcilers.pods import pod_changed
 from raycontroller.reconcilers.raycluster.metrics import GAUGES
-from raycontroller.reconcilers.raycluster.reconciler import RayClusterReconciler, cluster_of
+from raycontroller.reconcilers.raycluster.reconciler import RayClusterReconciler
 from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.watches import Watch
 from raycontroller.settings import Settings

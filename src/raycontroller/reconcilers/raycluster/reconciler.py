@@ -3,12 +3,11 @@
 from datetime import UTC, datetime
 from typing import TypeAlias
 
-from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
-from raycontroller.kube.objects import Key, Object
+from raycontroller.kube.objects import Key
 from raycontroller.manifests.scheduling import chosen_scheduler
 from raycontroller.manifests.scheduling.gang import Gang
-from raycontroller.reconcilers.caches import ray_clusters, ray_pods
+from raycontroller.reconcilers.caches import cluster_of, ray_clusters, ray_pods
 from raycontroller.reconcilers.gangs import Gangs
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycluster.adoption import Adoption
@@ -36,11 +35,6 @@ RETRY_WITHIN = 15.0
 
 Deadlines: TypeAlias = list[datetime | None]
 """Moments at which to look again, even if nothing changes."""
-
-
-def cluster_of(child: Object) -> Key | None:
-    name = child.meta.labels.get(labels.CLUSTER)
-    return Key(child.meta.namespace, name) if name else None
 
 
 class RayClusterReconciler:

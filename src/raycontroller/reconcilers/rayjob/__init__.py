@@ -4,11 +4,10 @@ from typing import Any
 
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
 from raycontroller.kube.objects import Key
-from raycontroller.reconcilers.caches import ray_clusters, ray_jobs, ray_pods
+from raycontroller.reconcilers.caches import cluster_of, ray_clusters, ray_jobs, ray_pods
 from raycontroller.reconcilers.controllers import add_ray_controller
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.pods import Pod, pod_changed
-from raycontroller.reconcilers.raycluster.reconciler import cluster_of
 from raycontroller.reconcilers.rayjob.metrics import GAUGES
 from raycontroller.reconcilers.rayjob.observer import job_of_submitter
 from raycontroller.reconcilers.rayjob.reconciler import RayJobReconciler

@@ -5,9 +5,8 @@ from raycontroller.api.resources import RAY_JOBS
 from raycontroller.manifests.rayjob.children import job_gang
 from raycontroller.manifests.scheduling.gang import Gang
 from raycontroller.manifests.scheduling.scheduler import UNSUPPORTED, Scheduler
-from raycontroller.reconcilers.caches import ray_pods
+from raycontroller.reconcilers.caches import cluster_of, ray_pods
 from raycontroller.reconcilers.gangs import Gangs
-from raycontroller.reconcilers.raycluster.reconciler import cluster_of
 from raycontroller.reconcilers.rayjob.observed import IN_AN_ATTEMPT, Observed
 from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.manager import Manager

@@ -12,11 +12,10 @@ from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key, Manifest, parse_time
 from raycontroller.kube.rehearsal import Memo
 from raycontroller.kube.resources import JOBS, PODS
-from raycontroller.reconcilers.caches import ray_clusters, ray_jobs, ray_pods
+from raycontroller.reconcilers.caches import cluster_of, ray_clusters, ray_jobs, ray_pods
 from raycontroller.reconcilers.heads import Heads
 from raycontroller.reconcilers.objects import Job, RayObject
 from raycontroller.reconcilers.pods import Pod
-from raycontroller.reconcilers.raycluster.reconciler import cluster_of
 from raycontroller.reconcilers.rayjob.effects import OF_A_JOB
 from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.session import find_tie
