@@ -9,6 +9,8 @@ RUN apt-get update \
 
 ARG RAY_VERSION
 RUN pip install --no-cache-dir "ray[default,serve]==${RAY_VERSION}" redis
+# Making the base image rounds the times of its files, so each of Ray's processes would compile many anew.
+RUN python -m compileall -q -x '/(test|site-packages)/' /usr/local/lib
 
 USER 1000:100
 WORKDIR /home/ray

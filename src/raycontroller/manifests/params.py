@@ -49,8 +49,7 @@ def _params(cluster: Cluster, group: GroupSpec) -> dict[str, str]:
         **defaults,
         **{port.param: str(port.default) for port in (ports.METRICS, ports.AGENT)},
         **_container_params(limits, _amounts(resources.get("requests", {}))),
-        # A YAML block scalar ends in a newline, which would end the command.
-        **{key: value.strip() for key, value in group.ray_start_params.items()},
+        **group.params,
         **_group_params(group),
         **forced,
         "block": "true",

@@ -18,9 +18,9 @@ class Port(NamedTuple):
 
     def custom(self, group: GroupSpec) -> int | None:
         """The number that the group's params give, directly or through a variable of its template."""
-        text = group.ray_start_params.get(self.param, "").strip("'\" ")
+        text = group.params.get(self.param, "").strip("'\" ")
         if reference := re.fullmatch(r"\$[{(]?(\w+)[})]?", text):
-            text = group.ray_env.get(reference[1], "")
+            text = group.ray_env.get(reference[1], "").strip()
         return int(text) if re.fullmatch(r"[0-9]{1,5}", text) and 0 < int(text) < 65536 else None
 
 

@@ -57,7 +57,7 @@ def _health_check(cluster: Cluster, group: GroupSpec) -> Manifest:
     if cluster.spec.ray_at_least(2, 53) and cluster.spec.ray_version in tag:
         return _http(agent, _NODE_HEALTH)
     older = f"get {agent} {_RAYLET_HEALTH}"
-    if group.ray_start_params.get("include-dashboard", "").lower() != "false":
+    if group.params.get("include-dashboard", "").lower() != "false":
         older += f" && get {ports.DASHBOARD.of(group)} /api/gcs_healthz"
     return _bash(f'get {agent} {_NODE_HEALTH} || {{ [ "$code" = 404 ] && {older}; }}')
 

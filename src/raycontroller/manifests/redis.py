@@ -22,7 +22,7 @@ def redis_variables(cluster: Cluster) -> list[Manifest]:
         env.append(
             {"name": name, "valueFrom": given.value_from} if given.value_from else variable(name, given.value)
         )
-    if password := cluster.head.ray_start_params.get(_PARAMS[_PASSWORD]):
+    if password := cluster.head.params.get(_PARAMS[_PASSWORD]):
         env.append(variable(_PASSWORD, _as_env_value(password)))
     return env
 

@@ -42,6 +42,17 @@ def test_params_become_flags(params, text):
     assert text in command(head(head=head_group(rayStartParams=params)))
 
 
+@pytest.mark.parametrize("build", [head, worker])
+def test_params_from_block_scalars_give_the_same_pods(build):
+    def pod_spec(end):
+        params = {"port": "7000", "include-dashboard": "false", "redis-password": "secret"}
+        group = head_group(rayStartParams={name: value + end for name, value in params.items()})
+        group["template"]["spec"]["containers"][0]["env"] = [{"name": "RAY_REDIS_ADDRESS", "value": "redis"}]
+        return build(head=group, annotations={"ray.io/ft-enabled": "true"}, rayVersion="2.46.0")["spec"]
+
+    assert pod_spec("\n") == pod_spec("")
+
+
 @pytest.mark.parametrize(
     ("group", "expected"),
     [

@@ -61,6 +61,11 @@ class GroupSpec(Model):
         return container
 
     @property
+    def params(self) -> dict[str, str]:
+        """As Ray gets them. A YAML block scalar ends in a newline, which would end the command."""
+        return {name: value.strip() for name, value in self.ray_start_params.items()}
+
+    @property
     def ray_env(self) -> dict[str, str]:
         """The variables that the template sets on the Ray container. One with `valueFrom` is empty."""
         return {entry["name"]: entry.get("value", "") for entry in self.ray_container.get("env", ())}
