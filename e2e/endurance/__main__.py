@@ -21,7 +21,6 @@ from e2e.bench.simulated.stage import Stage
 from e2e.endurance.churn import Churn
 from e2e.endurance.heads import Heads
 from e2e.endurance.readings import LAPS, Reading, faults
-from e2e.sandbox.cache import kubernetes_tools
 from e2e.sandbox.control_plane import ControlPlane
 from e2e.sandbox.images import CHECKOUT
 from e2e.sandbox.processes import SandboxError, tail
@@ -45,7 +44,6 @@ def main() -> None:
         return
     if os.geteuid() != 0:
         parser.error("namespaces need root; run this again with sudo")
-    kubernetes_tools()  # Nothing can be downloaded inside.
     again = enclosed(sys.executable, "-m", "e2e.endurance", "--inside", *sys.argv[1:])
     sys.exit(subprocess.run(again, cwd=CHECKOUT).returncode)
 

@@ -9,6 +9,8 @@ RUN apt-get update \
 
 ARG RAY_VERSION
 RUN pip install --no-cache-dir "ray[default,serve]==${RAY_VERSION}" redis
+# Serve in Ray 2.55 and before uses what protobuf 7 has removed.
+RUN pip install --no-cache-dir "protobuf<7"
 # Making the base image rounds the times of its files, so each of Ray's processes would compile many anew.
 RUN python -m compileall -q -x '/(test|site-packages)/' /usr/local/lib
 

@@ -25,6 +25,8 @@ from tests.integration.reconcilers.world import install_kind
 # These gates and timeouts are those of KubeRay's own runs. SidecarSubmitterRestart needs Kubernetes 1.35.
 _GATES = ("RayCronJob", "GCSFaultToleranceEmbeddedStorage", "RayClusterMTLS")
 _TIMEOUTS = ("KUBERAY_TEST_TIMEOUT_MEDIUM=5m", "KUBERAY_TEST_TIMEOUT_LONG=10m")
+# Most subtests fail in a way that keeps the later ones from running.
+_ENDED_ITS_SIBLINGS = "subtest may have called FailNow on a parent test"
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,19 @@ def _run(test: Test, contender: str, sandbox: Sandbox, ray: str) -> None:
         *_TIMEOUTS,
     )
     flags = ("-test.v", f"-test.run=^{test.name}$", "-test.timeout=40m", "-test.parallel=1")
-    with issuing(sandbox) if "TLS" in test.name else nullcontext():
+
+    def output_without(subtests: list[str]) -> str:
+        skipped = "|".join(map(re.escape, subtests))
         try:
-            output = sandbox.run("env", *environment, test.program, *flags)
+            return sandbox.run("env", *environment, test.program, *flags, f"-test.skip=./^({skipped})$")
         except CommandError as error:
-            output = error.stdout + error.stderr
+            return error.stdout + error.stderr
+
+    with issuing(sandbox) if "TLS" in test.name else nullcontext():
+        output = latest = output_without([])
+        while _ENDED_ITS_SIBLINGS in latest:
+            latest = output_without(re.findall(rf"--- \w+: {test.name}/(\S+)", output))
+            output += latest
     log.write_text(output)
     progress(f"{contender}, {test.name}: {' '.join(test.verdicts(contender).values())}")
 

@@ -66,9 +66,7 @@ class Effects:
     async def carry_out(self, seen: Observed) -> None:
         """Raises Failure."""
         if seen.job and seen.is_past(submitter_expiry(seen)):
-            # Unlike a deletion, this keeps the Job and the logs of its Pods that have ended.
-            with attempt("Update", _SUBMITTER, seen.job.name):
-                await self.jobs.patch(seen.job, {"spec": {"activeDeadlineSeconds": 1}})
+            await self._end_submitter(seen, seen.job)
         if seen.resource.deleting:
             return
         is_starting = seen.invalid is None and seen.state == State.INITIALIZING
@@ -86,6 +84,15 @@ class Effects:
             await self._service.sync(seen.resource, [service] if service else [])
         if self.gangs and not is_starting:
             await self.gangs.follow(seen)
+
+    async def _end_submitter(self, seen: Observed, job: Job) -> None:
+        if seen.tie is None and not seen.has_foreign_submitter:
+            # It was started early and has only waited, so a failed Job would be a false alarm.
+            await self._delete(seen, self.jobs, _SUBMITTER, [job])
+            return
+        # Unlike a deletion, this keeps the Job and the logs of its Pods that have ended.
+        with attempt("Update", _SUBMITTER, job.name):
+            await self.jobs.patch(job, {"spec": {"activeDeadlineSeconds": 1}})
 
     async def _provide_cluster(self, seen: Observed) -> None:
         # A creation whose answer was lost can surface after its attempt is over.
