@@ -72,6 +72,16 @@ async def test_a_deadline_ends_a_submitter_that_could_still_submit(job, world):
     await world.where(JOBS, job.name, lambda it: it["spec"]["activeDeadlineSeconds"])
 
 
+async def test_a_deadline_before_the_cluster_is_ready_leaves_no_submitter(job, world):
+    await job.create(submissionMode="K8sJobMode")
+    head = await job.head_of((await job.status("Initializing"))["rayClusterName"])
+    await world.start(head, ready=False)
+    await world.get(JOBS, job.name)
+    await job.set("activeDeadlineSeconds", 1)
+    await job.status("Failed", reason="DeadlineExceeded")
+    await world.gone(JOBS, job.name)
+
+
 async def test_the_cluster_goes_after_its_ttl_and_the_job_stays(job, world):
     await job.run(shutdownAfterJobFinishes=True, ttlSecondsAfterFinished=3600)
     job.ray.jobs.end(job.id)
