@@ -75,7 +75,7 @@ async def test_a_deadline_ends_a_submitter_that_could_still_submit(job, world):
 async def test_a_deadline_before_the_cluster_is_ready_leaves_no_submitter(job, world):
     await job.create(submissionMode="K8sJobMode")
     head = await job.head_of((await job.status("Initializing"))["rayClusterName"])
-    await world.start(head, ready=False)
+    await world.set_pod_status(head, phase="Running", podIP="127.0.0.2")
     await world.get(JOBS, job.name)
     await job.set("activeDeadlineSeconds", 1)
     await job.status("Failed", reason="DeadlineExceeded")
