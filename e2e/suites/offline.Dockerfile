@@ -6,6 +6,7 @@ USER root
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends iptables \
  && pip install --no-cache-dir locust==2.32.10 tqdm
+RUN install --directory --owner=1000 /data
 COPY tls.crt /etc/file-server.crt
 
 USER 1000:100

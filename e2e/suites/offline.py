@@ -17,7 +17,7 @@ _OTHER_NAMES = (
     "rayproject/ray:2.51.0",
     "library/redis:7.4",
     "library/redis:7.4.0",
-    "rancher/curl:latest",
+    "rancher/curl:1",
     "istio/iptables:1.27-2026-02-26T19-02-11",
 )
 _FILE_SERVER = f"""
