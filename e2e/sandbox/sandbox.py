@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -94,7 +95,8 @@ class Sandbox(Cluster):
     def down(self) -> None:
         """Stop, and leave no process, mount, control group or file. It is fine if nothing runs."""
         if self.running:
-            os.kill(self._node_pid(), signal.SIGKILL)
+            with suppress(ProcessLookupError):  # It may be stopping already.
+                os.kill(self._node_pid(), signal.SIGKILL)
         if self.directory.exists():
             with keeper.life_lock(self.directory).acquire(timeout=120):
                 keeper.clean_up(self.directory)  # In case the keeper itself was killed.
