@@ -53,7 +53,8 @@ def next_step(blueprint: Blueprint, observed: Observed, fresh_name: str) -> Step
     if not wants_new_cluster(blueprint, observed):
         return Step(Roles(name, split=Split(moved_at=roles.split.moved_at)))
     # A name in the status whose cluster does not exist yet is kept, if it is one that we could have chosen.
-    is_reserved = re.fullmatch(rf"{observed.resource.name}-[a-z0-9]{{5}}", roles.pending)
+    prefix, _, suffix = roles.pending.rpartition("-")
+    is_reserved = prefix == observed.resource.name and re.fullmatch(r"[a-z0-9]{5}", suffix)
     may_create = is_reserved and not observed.pending_name_is_taken
     abandonment = reason_to_abandon(blueprint, observed, None) if active and may_create else None
     roles = Roles(name, roles.pending if may_create else fresh_name)
