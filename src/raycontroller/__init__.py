@@ -1,3 +1,3 @@
 """A Kubernetes operator for Ray."""
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"

@@ -1,18 +1,17 @@
 """Runs the API server as this process."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import structlog
-import uvloop
 
 from raycontroller import __version__
 from raycontroller.apiserver.options import Options
 from raycontroller.apiserver.server import serving
+from raycontroller.cli import event_loop
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.errors import KubeError
 from raycontroller.runtime.preflight import StartupError
@@ -22,11 +21,8 @@ log = structlog.get_logger(logger_name="setup")
 
 def run(kubeconfig: Path | None, options: Mapping[str, Any]) -> int:
     """Returns the exit code."""
-    gc.freeze()
-    # Decoding a long list makes objects by the hundred thousand, and none of them is in a cycle.
-    gc.set_threshold(20_000)
     try:
-        uvloop.run(_serve(Credentials(kubeconfig), Options(**options)))
+        event_loop.run(_serve(Credentials(kubeconfig), Options(**options)))
     except (StartupError, KubeError) as error:
         log.error(str(error))
         return 1

@@ -1,17 +1,16 @@
 """Wires the reconcilers into a manager, and runs it as this process."""
 
 import asyncio
-import gc
 import signal
 import socket
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 import structlog
-import uvloop
 
 from raycontroller import __version__
 from raycontroller.api.gates import Gate
 from raycontroller.api.labels import LEASE_NAME
+from raycontroller.cli import event_loop
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.errors import KubeError
@@ -34,12 +33,8 @@ _ADVICE: dict[type[Exception], str] = {
 
 def run(settings: Settings) -> int:
     """Returns the exit code."""
-    # Full collections would otherwise walk every imported module again and again.
-    gc.freeze()
-    # One decoded Pod has half as many containers as start a collection by default, and none in a cycle.
-    gc.set_threshold(20_000)
     try:
-        uvloop.run(_operate(settings))
+        event_loop.run(_operate(settings))
     except (StartupError, LeaseLost, KubeError) as error:
         log.error("; ".join(filter(None, (str(error), _ADVICE.get(type(error))))))
         return 1
