@@ -21,7 +21,7 @@ def run(main: Coroutine[Any, Any, None]) -> None:
 
 
 async def swept(main: Coroutine[Any, Any, None]) -> None:
-    """The traceback of a failed request is a cycle, and it would take hours of them to reach the threshold."""
+    """The traceback of a failed request is a cycle, and such cycles take hours to reach the threshold."""
     async with running(_sweep()):
         await main
 
