@@ -7,10 +7,10 @@ from pathlib import Path
 from e2e.bench.simulated.rays import Rays
 from e2e.bench.simulated.stage import Stage
 from raycontroller.api import labels
+from raycontroller.api.service_names import serve_service_name
 from raycontroller.kube.errors import NotFound
 from raycontroller.kube.objects import Key, Manifest
 from raycontroller.kube.resources import ENDPOINT_SLICES
-from raycontroller.manifests.rayservice.services import serve_service_name
 from tests.fake_ray.dashboard import FakeDashboard
 
 

@@ -20,7 +20,7 @@ from raycontroller.insight.remedies import NOT_RECONCILED, only_needs_time
 from raycontroller.kube.objects import format_time
 from raycontroller.reconcilers.pods import Cause
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
-from raycontroller.reconcilers.raycluster.conditions import READY, REPLICA_FAILURE, STALLED
+from raycontroller.reconcilers.raycluster.conditions import READY, REPLICA_FAILURE
 from raycontroller.reconcilers.raycluster.hold import EDITS_HELD
 from raycontroller.reconcilers.raycluster.status import Report
 from raycontroller.reconcilers.raycronjob.planning import Reason, plan_tick
@@ -28,7 +28,7 @@ from raycontroller.reconcilers.rayjob.waiting import waiting_for
 from raycontroller.reconcilers.rayservice import blueprint as service_blueprint
 from raycontroller.reconcilers.rayservice import conditions
 from raycontroller.reconcilers.rayservice.faults import stalls
-from raycontroller.runtime.conditions import find_condition
+from raycontroller.runtime.conditions import STALLED, find_condition
 from raycontroller.runtime.failures import Failure
 from raycontroller.settings import Settings
 
@@ -145,7 +145,7 @@ class Judge:
             return
         blueprint = service_blueprint.Blueprint.of(family.resource, self.settings)
         yield from self._below(family.child(observed.roles.active))
-        yield from _stored(family, conditions.STALLED)
+        yield from _stored(family, STALLED)
         if is_stale(family):
             yield from (Blocker(family, *cause) for cause in stalls(blueprint, observed))
         yield from _stored(family, conditions.DEGRADED)

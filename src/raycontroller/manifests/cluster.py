@@ -7,6 +7,7 @@ from typing import Self
 from raycontroller.api import labels
 from raycontroller.api.raycluster import GcsStorage, HeadGroupSpec, RayClusterSpec
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS, RAY_SERVICES
+from raycontroller.api.service_names import head_service_name
 from raycontroller.api.validation.cluster import salvage_cluster_spec
 from raycontroller.kube.objects import Manifest, Meta
 from raycontroller.manifests import ports
@@ -74,7 +75,7 @@ class Cluster:
 
     @cached_property
     def head_service_name(self) -> str:
-        return (self.head.head_service or {}).get("metadata", {}).get("name") or f"{self.name}-head-svc"
+        return (self.head.head_service or {}).get("metadata", {}).get("name") or head_service_name(self.name)
 
     @cached_property
     def fqdn(self) -> str:

@@ -2,6 +2,7 @@
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS
+from raycontroller.api.service_names import head_service_name, serve_service_name
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import SERVICES
@@ -31,7 +32,7 @@ def head_service(cluster: Cluster) -> Manifest:
 def stable_head_metadata(owner: str, cluster: Cluster) -> Manifest:
     """For the head Service of a RayJob or a RayService, whose name stays while its clusters change."""
     return {
-        "name": f"{owner}-head-svc",
+        "name": head_service_name(owner),
         "labels": {labels.NODE_TYPE: labels.HEAD, labels.IDENTIFIER: identifier(owner, labels.HEAD)},
         "annotations": _written_annotations(cluster),
     }
@@ -74,7 +75,7 @@ def serve_service(cluster: Cluster) -> Manifest | None:
             "InvalidRayClusterSpec",
         )
     metadata = {
-        "name": f"{cluster.name}-serve-svc",
+        "name": serve_service_name(cluster.name),
         "labels": origin_labels(RAY_CLUSTERS, cluster.meta) | serve_label(cluster.name),
     }
     spec = {

@@ -4,7 +4,7 @@ from raycontroller.informers.informer import Informer
 from raycontroller.kube.objects import Key
 from raycontroller.kube.rehearsal import REHEARSAL, Write
 from raycontroller.reconcilers.objects import RayObject
-from raycontroller.runtime.conditions import Condition, find_condition
+from raycontroller.runtime.conditions import STALLED, Condition, find_condition
 from raycontroller.runtime.reconcile import Reconcile, Result
 
 _HELD = "Ignored by KubeRay"
@@ -14,7 +14,7 @@ _HELD = "Ignored by KubeRay"
 def telling_stalls(resources: Informer[RayObject], reconcile: Reconcile) -> Reconcile:
     def stall_of(key: Key) -> Condition | None:
         resource = resources.get(key)
-        return find_condition(resource.status, "Stalled") if resource else None
+        return find_condition(resource.status, STALLED) if resource else None
 
     async def reconcile_and_tell(key: Key) -> Result:
         before = stall_of(key)

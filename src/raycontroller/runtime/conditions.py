@@ -7,6 +7,9 @@ from datetime import datetime
 
 from raycontroller.kube.objects import Manifest, format_time, parse_time
 
+STALLED = "Stalled"
+"""Of any kind, and present only while true: part of the spec cannot be carried out."""
+
 _MAX_MESSAGE = 2048
 
 

@@ -9,6 +9,7 @@ from raycontroller.api import labels
 from raycontroller.api.gates import Gate
 from raycontroller.api.rayservice import INCREMENTAL, ClusterUpgradeOptions, RayServiceSpec
 from raycontroller.api.resources import RAY_SERVICES
+from raycontroller.api.service_names import head_service_name, preview_name
 from raycontroller.api.validation.cluster import parse_cluster_spec
 from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, reject, rejecting_types, under
 from raycontroller.api.validation.names import check_name
@@ -104,7 +105,7 @@ def _check_fields(spec: RayServiceSpec) -> Problems:
 
 def _check_serve_name(spec: RayServiceSpec, service: str) -> Problems:
     name = (spec.serve_service or {}).get("metadata", {}).get("name")
-    if name in (f"{service}-head-svc", f"{service}-preview-svc"):
+    if name in (head_service_name(service), preview_name(service)):
         yield Problem("serveService.metadata.name", "is that of another of its Services; choose another")
 
 

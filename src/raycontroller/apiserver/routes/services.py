@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
+from raycontroller.api.service_names import head_service_name, serve_service_name
 from raycontroller.apiserver.call import Call, Operation
 from raycontroller.apiserver.routes.resources import ALL_GATES, Kind, View
 from raycontroller.apiserver.routes.surroundings import Events, find_addresses, in_order
@@ -19,7 +20,6 @@ from raycontroller.apiserver.translate.services import (
 from raycontroller.apiserver.wire.services import Service, ServicePaging, ServicePatch, Services
 from raycontroller.kube.errors import Conflict
 from raycontroller.kube.objects import Key, Manifest
-from raycontroller.manifests.rayservice.services import serve_service_name
 
 _MAX_CONFLICTS = 20
 
@@ -65,7 +65,7 @@ def _reply(view: View, events: Events, addresses: Mapping[Key, str]) -> Manifest
     serve = view.serve_service.get("metadata", {}).get("name") or serve_service_name(key.name)
     ways_in = (
         addresses.get(Key(key.namespace, name))
-        for name in (serve, f"{key.name}-head-svc", f"{cluster}-head-svc")
+        for name in (serve, head_service_name(key.name), head_service_name(cluster))
     )
     status |= sparse(
         {

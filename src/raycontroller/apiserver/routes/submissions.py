@@ -15,6 +15,7 @@ import orjson
 from pydantic import BaseModel, RootModel
 
 from raycontroller.api.embedded_yaml import InvalidYAML, parse_mapping
+from raycontroller.api.service_names import head_service_name
 from raycontroller.api.validation import InvalidSpec, parse_cluster
 from raycontroller.api.validation.job import check_job_id
 from raycontroller.api.validation.names import is_subdomain
@@ -157,7 +158,7 @@ async def _connect(call: Call) -> Dashboard:
 async def _head_service(client: Client, cluster: Cluster) -> str:
     """Only a name that the spec chose needs a look, for which the caller may lack the right."""
     name = cluster.head_service_name
-    if name == f"{cluster.name}-head-svc":
+    if name == head_service_name(cluster.name):
         return f"{name}:{cluster.dashboard_port}"
     if is_subdomain(name):
         with suppress(Forbidden):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from raycontroller.api.service_names import serve_service_name
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import GATEWAYS, HTTP_ROUTES
 from raycontroller.manifests import ports
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.rayservice.service import Service
-from raycontroller.manifests.rayservice.services import serve_service_name
 
 # Both spell out the CRDs' defaults, because a stored list that differs from ours would look like drift.
 

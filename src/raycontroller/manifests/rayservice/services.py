@@ -2,6 +2,7 @@
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
+from raycontroller.api.service_names import preview_name, serve_service_name
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import SERVICES
 from raycontroller.manifests import ports
@@ -49,14 +50,6 @@ def backend_service(cluster: Cluster) -> Manifest:
     metadata = {"name": serve_service_name(cluster.name)}
     own_labels = origin_labels(RAY_SERVICES, cluster.meta) | serve_label(cluster.name)
     return controlled_by(RAY_CLUSTERS, cluster.meta, SERVICES, metadata, own_labels, spec=spec)
-
-
-def serve_service_name(owner: str) -> str:
-    return f"{owner}-serve-svc"
-
-
-def preview_name(service: str) -> str:
-    return f"{service}-preview-svc"
 
 
 def _selector(cluster: Cluster) -> dict[str, str]:

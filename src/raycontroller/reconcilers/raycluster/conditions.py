@@ -1,8 +1,6 @@
 """The types of a RayCluster's conditions."""
 
 READY = "Ready"
-STALLED = "Stalled"
-"""Present only while true: part of the spec cannot be carried out."""
 HEAD_POD_READY = "HeadPodReady"
 PROVISIONED = "RayClusterProvisioned"
 REPLICA_FAILURE = "ReplicaFailure"

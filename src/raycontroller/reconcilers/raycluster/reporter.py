@@ -9,11 +9,10 @@ from raycontroller.kube.objects import Key, Manifest
 from raycontroller.reconcilers.caches import cluster_services, ray_clusters
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
-from raycontroller.reconcilers.raycluster.conditions import STALLED
 from raycontroller.reconcilers.raycluster.memory import Notes
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.status import Report, shows_only_progress
-from raycontroller.runtime.conditions import find_condition
+from raycontroller.runtime.conditions import STALLED, find_condition
 from raycontroller.runtime.events import Recorder
 from raycontroller.runtime.failures import Failure
 from raycontroller.runtime.manager import Manager

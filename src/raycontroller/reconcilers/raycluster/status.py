@@ -12,7 +12,7 @@ from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.pod_writer import PodFailure
 from raycontroller.reconcilers.raycluster.readiness import first_cause, suspension_cause
-from raycontroller.runtime.conditions import Condition, find_condition, is_true, render_conditions
+from raycontroller.runtime.conditions import STALLED, Condition, find_condition, is_true, render_conditions
 from raycontroller.runtime.failures import Failure
 
 _ONLY_TIME = ("PodMissing", "PodNotReady", "PodTerminating")
@@ -105,7 +105,7 @@ class Report:
             yield Condition(types.REPLICA_FAILURE, True, of_pods.condition_reason, of_pods.message)
         # A hold is no fault, so it never hides one.
         if causes := [*filter(None, (self._obstacle(), self.observed.hold.cause))]:
-            yield Condition(types.STALLED, True, causes[0].reason, "; ".join(text for _, text in causes))
+            yield Condition(STALLED, True, causes[0].reason, "; ".join(text for _, text in causes))
 
     def _obstacle(self) -> Cause | None:
         if isinstance(self.blueprint, InvalidSpec):

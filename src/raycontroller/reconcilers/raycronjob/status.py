@@ -7,10 +7,8 @@ from raycontroller.api.resources import RAY_JOBS
 from raycontroller.kube.objects import Manifest, format_time, parse_time
 from raycontroller.reconcilers.raycronjob.jobs import has_succeeded
 from raycontroller.reconcilers.raycronjob.planning import Observed, Reason
-from raycontroller.runtime.conditions import Condition, render_conditions
+from raycontroller.runtime.conditions import STALLED, Condition, render_conditions
 
-STALLED = "Stalled"
-"""Present only while true: no tick can give a job until something is mended."""
 MAX_ACTIVE = 100
 
 

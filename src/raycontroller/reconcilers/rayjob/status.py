@@ -9,12 +9,11 @@ from raycontroller.informers.names import random_suffix
 from raycontroller.kube.objects import Manifest, format_time
 from raycontroller.manifests.rayjob.children import dashboard_url
 from raycontroller.reconcilers.pods import Cause
-from raycontroller.reconcilers.raycluster.conditions import STALLED
 from raycontroller.reconcilers.rayjob.observed import IN_AN_ATTEMPT, Observed
 from raycontroller.reconcilers.rayjob.session import released, tied, with_tie
 from raycontroller.reconcilers.rayjob.steps import Step
 from raycontroller.reconcilers.rayjob.waiting import CLUSTER_NOT_FOUND, waiting_for
-from raycontroller.runtime.conditions import Condition, render_conditions
+from raycontroller.runtime.conditions import STALLED, Condition, render_conditions
 from raycontroller.runtime.failures import Failure
 
 MAX_MESSAGE = 24_000

@@ -11,8 +11,6 @@ DEGRADED = "Degraded"
 """The active cluster does not run its applications as it should."""
 ROLLING_BACK = "RollbackInProgress"
 """The exception: a suspension states it as false."""
-STALLED = "Stalled"
-"""Part of the spec cannot be carried out."""
 
 # Reasons of Ready.
 INITIALIZING = "Initializing"

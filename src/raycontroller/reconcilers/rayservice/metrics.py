@@ -8,12 +8,11 @@ from raycontroller.reconcilers.rayservice.conditions import (
     AWAITING_PROMOTION,
     DEGRADED,
     READY,
-    STALLED,
     SUSPENDED,
     SUSPENDING,
     UPGRADING,
 )
-from raycontroller.runtime.conditions import find_condition, is_true
+from raycontroller.runtime.conditions import STALLED, find_condition, is_true
 
 
 def _truth(type_: str, service: RayObject) -> Sample:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from raycontroller.api import labels
+from raycontroller.api.service_names import serve_service_name
 from raycontroller.kube.objects import Manifest, Meta, Object
-from raycontroller.manifests.rayservice.services import serve_service_name
 from raycontroller.reconcilers.rayservice.roles import Roles
 from raycontroller.runtime.children import Child
 

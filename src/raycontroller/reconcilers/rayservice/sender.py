@@ -11,12 +11,13 @@ from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.rayservice.blueprint import Blueprint
 from raycontroller.reconcilers.rayservice.bookkeeping import next_ledger
 from raycontroller.reconcilers.rayservice.cluster_writer import ClusterWriter
-from raycontroller.reconcilers.rayservice.conditions import ROLLED_BACK, STALLED
+from raycontroller.reconcilers.rayservice.conditions import ROLLED_BACK
 from raycontroller.reconcilers.rayservice.delivery import doubt, reject
 from raycontroller.reconcilers.rayservice.ledger import Delivery, Ledger
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.ray_link import RayLink
+from raycontroller.runtime.conditions import STALLED
 from raycontroller.runtime.events import Recorder
 
 _PUT = "deploy"

@@ -18,7 +18,7 @@ from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.roles import ACTIVE, PENDING, Roles
 from raycontroller.reconcilers.rayservice.rollout import Step
-from raycontroller.runtime.conditions import Condition, find_condition, is_true, render_conditions
+from raycontroller.runtime.conditions import STALLED, Condition, find_condition, is_true, render_conditions
 from raycontroller.runtime.failures import Failure
 
 MAX_APPLICATIONS_BYTES = 2**18
@@ -98,7 +98,7 @@ class Report:
         causes.sort(key=lambda cause: cause.reason == EDITS_HELD)
         if causes:
             message = "; ".join(cause.message for cause in causes)
-            yield Condition(conditions.STALLED, True, causes[0].reason, message)
+            yield Condition(STALLED, True, causes[0].reason, message)
 
     @property
     def _has_no_news_of_pending(self) -> bool:

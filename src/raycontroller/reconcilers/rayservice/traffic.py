@@ -6,13 +6,13 @@ from typing import Any
 from raycontroller.api import labels
 from raycontroller.api.rayservice import INCREMENTAL
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
+from raycontroller.api.service_names import serve_service_name
 from raycontroller.api.validation.salvage import salvage_field
 from raycontroller.informers.informer import Informer
 from raycontroller.kube.objects import Key, Manifest, Object
 from raycontroller.kube.resources import ENDPOINT_SLICES, GATEWAYS, HTTP_ROUTES, SERVICES
 from raycontroller.kube.selectors import Selector
 from raycontroller.manifests.rayservice.gateway import gateway_name, route_name
-from raycontroller.manifests.rayservice.services import serve_service_name
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from raycontroller.api import labels
+from raycontroller.api.service_names import preview_name
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.cluster import Cluster
 from raycontroller.manifests.rayservice import services
@@ -57,9 +58,7 @@ def _services(blueprint: Blueprint, observed: Observed) -> tuple[list[Manifest],
     service, active, pending, routing = blueprint.service, observed.active, observed.pending, observed.routing
     if not (active and active.cluster):
         # They keep their addresses for the next active cluster.
-        return [], [
-            each.name for each in routing.services if each.name != services.preview_name(service.name)
-        ]
+        return [], [each.name for each in routing.services if each.name != preview_name(service.name)]
 
     wanted = [services.head_service(service, active.cluster)]
     if service.promotes_manually and pending and pending.cluster:
