@@ -1,6 +1,7 @@
-"""The event loop of a process that runs for months, with the cycle collector set up for that."""
+"""The event loop of a process that runs for months, and whose memory must not creep up."""
 
 import asyncio
+import ctypes
 import gc
 from collections.abc import Coroutine
 from typing import Any
@@ -21,7 +22,6 @@ def run(main: Coroutine[Any, Any, None]) -> None:
 
 
 async def swept(main: Coroutine[Any, Any, None]) -> None:
-    """The traceback of a failed request is a cycle, and such cycles take hours to reach the threshold."""
     async with running(_sweep()):
         await main
 
@@ -29,4 +29,8 @@ async def swept(main: Coroutine[Any, Any, None]) -> None:
 async def _sweep() -> None:
     while True:
         await asyncio.sleep(SWEEP_SECONDS)
+        # The traceback of a failed request is a cycle, and these would take hours to reach the threshold.
         gc.collect()
+        # glibc keeps freed pages. Each new TLS connection would pin 256 KiB of them in its buffer.
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
