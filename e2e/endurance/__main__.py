@@ -75,7 +75,7 @@ async def _endure(plane: ControlPlane, minutes: float, pause: float) -> list[Rea
         heads = Heads(stage, plane.directory / "hosts")
         stage.nodes.start_head, churn = heads.start, Churn(stage, heads)
         # On a busy machine it could lose its Lease, and so end the run.
-        stage.start(f"--metrics-addr={_METRICS}", "--enable-leader-election=false")
+        operator = stage.start(f"--metrics-addr={_METRICS}", "--enable-leader-election=false")
         print("| Minute | Resources | MiB | Tasks | Open files | Series |\n|---|---|---|---|---|---|")
         began, room = time.monotonic(), asyncio.Semaphore(math.ceil(_ROUND_SECONDS / pause))
         async with running(heads.run()):
@@ -90,7 +90,8 @@ async def _endure(plane: ControlPlane, minutes: float, pause: float) -> list[Rea
                         if time.monotonic() >= began + lap / LAPS * minutes * 60:
                             break
                 await churn.emptied()
-                readings.append(Reading.of((time.monotonic() - began) / 60, churn.created, await _scrape()))
+                minute, memory = (time.monotonic() - began) / 60, operator.mebibytes("RssAnon")
+                readings.append(Reading.of(minute, churn.created, memory, await _scrape()))
                 print("| {:.1f} | {} | {:.1f} | {:.0f} | {:.0f} | {} |".format(*readings[-1]), flush=True)
     return readings
 

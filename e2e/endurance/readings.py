@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 LAPS = 12
 
 # Pools keep a varying number of idle connections, and a rare status code adds a series.
-_ALLOWED = {"memory": 3, "tasks": 5, "connections": 32, "series": 10}
+_ALLOWED = {"memory": 1.5, "tasks": 2, "connections": 32, "series": 10}
 # An Event is remembered for up to seven minutes, in case it repeats. Only then do as many go as come.
 _EVENT_MINUTES = 8
 _EVENT_MEBIBYTES_A_MINUTE = 2
@@ -20,7 +20,7 @@ class Reading(NamedTuple):
     resources: int
     """How many have come and gone."""
     memory: float
-    """In MiB."""
+    """In MiB, without mapped files: the kernel drops their pages at will, which would hide growth."""
     tasks: float
     connections: float
     """All open files, of which only the connections vary."""
@@ -28,13 +28,13 @@ class Reading(NamedTuple):
     crashes: float = 0
 
     @classmethod
-    def of(cls, minute: float, resources: int, metrics: str) -> Self:
+    def of(cls, minute: float, resources: int, memory: float, metrics: str) -> Self:
         samples = [each for family in text_string_to_metric_families(metrics) for each in family.samples]
         values = {each.name: each.value for each in samples}
         return cls(
             minute,
             resources,
-            memory=values["process_resident_memory_bytes"] / 2**20,
+            memory,
             tasks=values["python_asyncio_tasks"],
             connections=values["process_open_fds"],
             series=len(samples),
@@ -49,7 +49,7 @@ def faults(readings: Sequence[Reading]) -> list[str]:
     filling = max(0, min(late.minute, _EVENT_MINUTES) - early.minute)
     allowed = _ALLOWED | {"memory": _ALLOWED["memory"] + filling * _EVENT_MEBIBYTES_A_MINUTE}
     found = [
-        f"{name} grew from {before:.0f} to {after:.0f} over {late.resources - early.resources:.0f} resources"
+        f"{name} grew from {before:.4g} to {after:.4g} over {late.resources - early.resources:.0f} resources"
         for name, most in allowed.items()
         if (after := getattr(late, name)) - (before := getattr(early, name)) > most
     ]

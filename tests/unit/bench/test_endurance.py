@@ -12,7 +12,7 @@ def run(minutes=30, **by_lap):
 
 
 @pytest.mark.parametrize(
-    ("name", "each_lap"), [("memory", 0.6), ("tasks", 1), ("connections", 6), ("series", 2)]
+    ("name", "each_lap"), [("memory", 0.3), ("tasks", 1), ("connections", 6), ("series", 2)]
 )
 def test_steady_growth_is_named(name, each_lap):
     (fault,) = faults(run(**{name: lambda lap: lap * each_lap}))
