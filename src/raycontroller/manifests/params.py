@@ -27,13 +27,16 @@ def is_gpu(resource: str) -> bool:
 
 def start_command(cluster: Cluster, group: GroupSpec) -> str:
     """Shell text, because the values of `rayStartParams` are."""
-    words = ["ray start" if isinstance(group, WorkerGroupSpec) else "ray start --head"]
-    for key, value in sorted(_params(cluster, group).items()):
-        if key in _BOOLEANS_WITH_VALUE or value.lower() not in ("true", "false"):
-            words.append(f"--{key}={value}")
-        elif value.lower() == "true":
-            words.append(f"--{key}")
-    return " ".join(words)
+    start = "ray start" if isinstance(group, WorkerGroupSpec) else "ray start --head"
+    flags = (flag(name, value) for name, value in sorted(_params(cluster, group).items()))
+    return " ".join([start, *filter(None, flags)])
+
+
+def flag(name: str, value: str) -> str:
+    """Empty for a switch that is off."""
+    if name in _BOOLEANS_WITH_VALUE or value.lower() not in ("true", "false"):
+        return f"--{name}={value}"
+    return f"--{name}" if value.lower() == "true" else ""
 
 
 def _params(cluster: Cluster, group: GroupSpec) -> dict[str, str]:

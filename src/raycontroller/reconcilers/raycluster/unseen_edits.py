@@ -14,6 +14,7 @@ from raycontroller.api.raycluster import GroupSpec
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.quantity import parse_quantity
 from raycontroller.manifests.hashes import TEMPLATE_HASH, UNHASHED_POD_FIELDS
+from raycontroller.manifests.params import flag
 from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.observed import Observed
@@ -60,14 +61,18 @@ def was_edited(group: GroupSpec, live: Manifest, fresh: Manifest) -> bool:
 def starts_otherwise(group: GroupSpec, live: Manifest, fresh: Manifest) -> bool:
     """Each operator wraps the command in its own way, so this looks for the user's words in the Pod's."""
     ray = group.ray_container
-    words = [*ray.get("command", ()), *ray.get("args", ())]
-    params = group.ray_start_params.items()
-    words += [f"--{name}={value} " for name, value in params if name not in _REWRITTEN_PARAMS]
+    words = [(word, word) for word in (*ray.get("command", ()), *ray.get("args", ()))]
+    # KubeRay does not trim a value.
+    words += [
+        (f"{ours} ", f"{flag(name, group.ray_start_params[name])} ")
+        for name, value in group.params.items()
+        if name not in _REWRITTEN_PARAMS and (ours := flag(name, value))
+    ]
     # A webhook may have put a sidecar first.
     has, would_have = (
         "".join(f"{value} " for _, value in _leaves(pod["spec"]["containers"], ())) for pod in (live, fresh)
     )
-    return any(word in would_have and word not in has for word in words)
+    return any(ours in would_have and ours not in has and theirs not in has for ours, theirs in words)
 
 
 def _comparable(pod: Manifest, group: GroupSpec) -> set[Leaf]:

@@ -256,6 +256,8 @@ def shows_edit(live, container=None, fields=None, **rewritten):
         ({"resources": {"limits": {"cpu": "2000m"}}}, {}),
         ({}, {"metadata": {"labels": {"revision": "2"}}}),
         ({}, {"rayStartParams": {"num-cpus": "1"}}),
+        ({}, {"rayStartParams": {"num-cpus": "1\n"}}),
+        ({}, {"rayStartParams": {"disable-usage-stats": "true"}}),
     ],
 )
 def test_a_pod_shows_a_value_that_was_set_or_changed(container, fields):
@@ -276,6 +278,16 @@ def test_a_pod_shows_a_value_that_was_set_or_changed(container, fields):
 )
 def test_what_kuberay_overrides_or_does_not_hash_is_no_edit(fields):
     assert not shows_edit(kuberays(), fields=fields)
+
+
+@pytest.mark.parametrize(
+    ("value", "written"),
+    [("1\n", "--any=1\n "), ("true\n", "--any=true\n "), ("True", "--any "), ("false", "")],
+)
+def test_a_param_as_kuberay_spells_it_is_no_edit(value, written):
+    live = kuberays()
+    live["spec"]["containers"][0]["args"][0] += written
+    assert not shows_edit(live, fields={"rayStartParams": {"any": value}})
 
 
 @pytest.mark.parametrize("field", ["labels", "annotations"])
