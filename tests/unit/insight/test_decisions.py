@@ -77,6 +77,14 @@ def test_a_pod_that_a_smaller_size_takes_away_is_not_said_to_restart(named, why)
     ]
 
 
+def test_under_recreate_too_a_pod_in_workers_to_delete_is_the_one_that_is_lost():
+    recreate = {"type": "Recreate"}
+    before = cluster(workers=[worker_group(replicas=3)], upgradeStrategy=recreate)
+    edited = worker_group(replicas=2, container=NEWER, scaleStrategy={"workersToDelete": ["pod-1"]})
+    found = effects(before, cluster(workers=[edited], upgradeStrategy=recreate))
+    assert [each.pods for each in found if each.action == "scale"] == [["pod-1"]]
+
+
 def test_a_cluster_with_two_heads_is_not_drawn_as_ready():
     one = running(cluster())
     two = replace(one, pods=[*one.pods, one.pods[0]])

@@ -20,7 +20,7 @@ from raycontroller.reconcilers.raycluster.history import History
 from raycontroller.reconcilers.raycluster.holding import may_hold
 from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.planning import plan_pods
-from raycontroller.reconcilers.raycluster.scaling import NAMED_FOR_DELETION, SCALED_DOWN, GroupPlanner
+from raycontroller.reconcilers.raycluster.scaling import SCALED_DOWN, GroupPlanner
 
 _READY = PodState(running=True, ready=True)
 
@@ -102,9 +102,10 @@ class ClusterForecast:
         edit, size = self.situation.edit, partial(self._size, name)
         kept = [pod for pod in pods if not pod.deleting and pod.name not in deleted]
         # The first of these are replaced, so those that the new size takes away come last.
+        named = size(edit.after).workers_to_delete
         going = sorted(
             (pod.name for pod in pods if pod.name in deleted),
-            key=lambda it: (deleted[it] == SCALED_DOWN, deleted[it] == NAMED_FOR_DELETION, it),
+            key=lambda it: (deleted[it] == SCALED_DOWN, it in named, it),
         )
         desired = size(edit.after).pods
         missing = max(desired - len(kept), 0)

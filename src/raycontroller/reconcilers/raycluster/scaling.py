@@ -22,7 +22,6 @@ from raycontroller.reconcilers.raycluster.observed import Observed
 from raycontroller.reconcilers.raycluster.plan import Plan
 
 # The reasons for which a Pod goes because its group is to be smaller.
-NAMED_FOR_DELETION = "it is in workersToDelete"
 SCALED_DOWN = "the group was scaled down"
 
 
@@ -104,7 +103,7 @@ class GroupPlanner:
             if pod.deleting:
                 return "another Pod of its replica is going"
             if pod.name in self._named:
-                return NAMED_FOR_DELETION
+                return "it is in workersToDelete"
             if dead_pod_is_due(pod, self._plan, self._blueprint, self._observed, self._history):
                 return "it is dead" if self._hosts == 1 else "a Pod of its replica is dead"
         is_unfinished = replica.name in self._history.unfinished and not replica.outdated
