@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from raycontroller.cli.go_flags import GoCommand, Switch, duration_seconds
+from raycontroller.cli.go_flags import GoCommand, Switch
 from raycontroller.cli.run import start_logs
+from raycontroller.kube.duration import duration_seconds
 
 if TYPE_CHECKING:
     from raycontroller.setting_types import Address

@@ -12,17 +12,6 @@ BOOLEANS = {
 }
 
 
-def duration_seconds(text: str) -> float | None:
-    """Reads a duration such as `1m30s` or `0.5s`. None for anything else, and for a negative one."""
-    import durationpy
-
-    try:
-        seconds: float = durationpy.from_str(text).total_seconds()
-    except (ValueError, OverflowError):
-        return None
-    return seconds if seconds >= 0 else None
-
-
 class Switch(click.Option):
     """A boolean flag. Bare means true, and a value needs `=`."""
 

@@ -5,7 +5,7 @@ import re
 import click
 
 from raycontroller.cli.completion import complete_context, complete_namespace
-from raycontroller.cli.go_flags import duration_seconds
+from raycontroller.kube.duration import duration_seconds
 
 _LEADING_FLAG = re.compile("(?:-[no]|--(?:namespace|output|context|kubeconfig|request-timeout)(?==|$))(.*)")
 

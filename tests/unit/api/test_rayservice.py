@@ -91,7 +91,7 @@ def test_the_initializing_timeout_is_a_duration_or_seconds(text, seconds):
     assert initializing_timeout({labels.INITIALIZING_TIMEOUT: text}) == timedelta(seconds=seconds)
 
 
-@pytest.mark.parametrize("text", ["0", "0s", "-5", "5 m", "1d", "٣"])
+@pytest.mark.parametrize("text", ["0", "0s", "-5", "5 m", "1d", "5mm", "٣"])
 def test_the_initializing_timeout_is_nothing_else(text):
     with pytest.raises(InvalidSpec):
         initializing_timeout({labels.INITIALIZING_TIMEOUT: text})

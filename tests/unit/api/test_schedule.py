@@ -72,6 +72,7 @@ def test_either_day_field_may_match_unless_one_is_a_star(day, weekday, expected)
         ("0 0 * * 7", "weekday; use values from 0 to 6"),
         ("0 0 * * *,1#2", "weekday"),
         ("@every 5", "duration"),
+        ("@every 5mm", "no unit"),
         ("@every 9999999999h", "too long"),
         ("1," * 1000 + "1 * * * *", "too long"),
     ],

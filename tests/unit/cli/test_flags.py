@@ -1,3 +1,4 @@
+import click
 import pytest
 
 from raycontroller.api.gates import DEFAULT_GATES, Gate
@@ -112,6 +113,12 @@ def test_the_more_specific_log_flag_wins(command, args, expected):
 @pytest.mark.parametrize(("text", "seconds"), [("1m0s", 60), ("1.5m", 90), ("500ms", 0.5)])
 def test_the_api_server_takes_gos_durations(text, seconds):
     assert apiserver.make_context("apiserver", ["-grpc_timeout", text]).params["call_timeout"] == seconds
+
+
+@pytest.mark.parametrize("text", ["5mm", "1d", "-1s", "5"])
+def test_the_api_server_takes_no_other_duration(text):
+    with pytest.raises(click.UsageError, match="duration"):
+        apiserver.make_context("apiserver", [f"-grpc_timeout={text}"])
 
 
 def test_a_flag_without_effect_is_reported(command):

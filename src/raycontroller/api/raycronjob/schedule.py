@@ -113,6 +113,9 @@ def parse_schedule(text: str, zone: tzinfo) -> Schedule:
 
 
 def _interval(text: str) -> Interval:
+    # To durationpy, this typo is months.
+    if "mm" in text:
+        raise BadSchedule("mm is no unit of a duration; use m for minutes")
     try:
         length = durationpy.from_str(text)
     except durationpy.DurationError:

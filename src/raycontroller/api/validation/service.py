@@ -1,6 +1,5 @@
 """Validation of a RayService."""
 
-import re
 from collections.abc import Mapping, Set
 from datetime import timedelta
 from itertools import chain
@@ -15,6 +14,7 @@ from raycontroller.api.validation.errors import InvalidSpec, Problem, Problems, 
 from raycontroller.api.validation.names import check_name
 from raycontroller.api.validation.shapes import ServiceShape
 from raycontroller.api.validation.templates import HEAD_CONTAINER
+from raycontroller.kube.duration import duration_seconds
 from raycontroller.kube.objects import Manifest
 
 # With a cluster's suffix and "-serve-svc" appended, it still fits a Service's name.
@@ -23,9 +23,6 @@ MAX_NAME_LENGTH = 47
 _BAD_METADATA = "InvalidRayServiceMetadata"
 _BAD_SPEC = "InvalidRayServiceSpec"
 
-# The units of Go's durations. durationpy would also take days, weeks, months and years.
-_SECONDS_IN = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_DURATION_PART = rf"([0-9]{{1,9}}(?:\.[0-9]{{1,9}})?)({'|'.join(_SECONDS_IN)})"
 _MAX_TIMEOUT = timedelta(days=36500)
 
 
@@ -68,10 +65,7 @@ def initializing_timeout(annotations: Mapping[str, str]) -> timedelta | None:
     text = annotations.get(labels.INITIALIZING_TIMEOUT, "").strip()
     if not text:
         return None
-    text += "s" if text.isdecimal() else ""
-    parts = re.findall(_DURATION_PART, text) if re.fullmatch(f"(?:{_DURATION_PART})+", text) else []
-    seconds = sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
-    if seconds <= 0:
+    if not (seconds := duration_seconds(f"{text}s" if text.isdecimal() else text)):
         field = f"metadata.annotations[{labels.INITIALIZING_TIMEOUT}]"
         raise InvalidSpec(field, "must be a positive duration, such as 600, 90s or 1h30m", _BAD_METADATA)
     return timedelta(seconds=min(seconds, _MAX_TIMEOUT.total_seconds()))
