@@ -128,8 +128,10 @@ def main(options: argparse.Namespace) -> bool:
     }
     for contender, each in found.items():
         print(contender, verdicts.summary(each), sep="\n")
+    if verdicts.PASS not in found[DEFAULT].values():
+        raise SandboxError(f"No test has passed with {DEFAULT}, so there is nothing to compare with.")
     if worse := verdicts.regressions(found[DEFAULT], found[OURS]):
-        print("Pass only with KubeRay", *worse, sep="\n  ")
+        print("Pass only with KubeRay, for no listed reason", *worse, sep="\n  ")
     return not worse
 
 

@@ -8,6 +8,14 @@ PASS, FAIL, SKIP = "PASS", "FAIL", "SKIP"
 Verdicts = Mapping[str, str]
 """By the name of a test, as in `e2erayjob/TestRayJob/Successful_RayJob`."""
 
+LISTED = {
+    "TestRayJob": "RayJob has exceed SubmitterFinishedTimeout",
+    "TestDeletionStrategy": "JobDeploymentStatus Failed",
+    "TestRayServiceInitializingTimeoutTerminalFailure": "",
+    "TestUpdateServeConfigAndRayClusterSpecWithUpgradeDisabled": "",
+}
+"""The tests for which docs/differences.md gives a reason, each with words from its subtests' names."""
+
 
 def read(suite: str, test: str, output: str) -> dict[str, str]:
     """A test with subtests counts as those, unless it failed outside them or was cut off."""
@@ -19,7 +27,16 @@ def read(suite: str, test: str, output: str) -> dict[str, str]:
 
 
 def regressions(peer: Verdicts, ours: Verdicts) -> list[str]:
-    return [name for name, verdict in peer.items() if verdict == PASS and ours.get(name) != PASS]
+    return [
+        name
+        for name, verdict in peer.items()
+        if verdict == PASS and ours.get(name) != PASS and not _is_listed(name)
+    ]
+
+
+def _is_listed(name: str) -> bool:
+    test, _, subtest = name.partition("/")[2].partition("/")
+    return test in LISTED and LISTED[test] in subtest.replace("_", " ")
 
 
 def summary(verdicts: Verdicts) -> str:

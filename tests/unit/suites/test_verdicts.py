@@ -1,6 +1,7 @@
 import pytest
 
-from e2e.suites.verdicts import read, regressions
+from e2e.sandbox.images import CHECKOUT
+from e2e.suites.verdicts import LISTED, read, regressions
 
 
 @pytest.mark.parametrize(
@@ -24,3 +25,14 @@ def test_whatever_passes_only_with_the_peer_is_a_regression():
     peer = {"both": "PASS", "fails": "PASS", "skipped": "PASS", "missing": "PASS", "neither": "FAIL"}
     ours = {"both": "PASS", "fails": "FAIL", "skipped": "SKIP", "neither": "FAIL"}
     assert regressions(peer, ours) == ["fails", "skipped", "missing"]
+
+
+def test_a_listed_subtest_is_no_regression_but_its_sibling_is():
+    names = ["s/TestRayJob/RayJob_has_exceed_SubmitterFinishedTimeout", "s/TestRayJob/Successful_RayJob"]
+    assert regressions(dict.fromkeys(names, "PASS"), dict.fromkeys(names, "FAIL")) == names[1:]
+
+
+@pytest.mark.parametrize(("test", "words"), LISTED.items())
+def test_the_docs_give_a_reason_for_each_listed_test(test, words):
+    rows = (CHECKOUT / "docs" / "differences.md").read_text().splitlines()
+    assert any(row.startswith(f"| `{test}`") and words in row for row in rows)
