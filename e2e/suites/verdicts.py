@@ -9,6 +9,7 @@ Verdicts = Mapping[str, str]
 """By the name of a test, as in `e2erayjob/TestRayJob/Successful_RayJob`."""
 
 LISTED = {
+    "TestRayClusterTLSEdgeCases": "Init container TLS configuration",
     "TestRayJob": "RayJob has exceed SubmitterFinishedTimeout",
     "TestDeletionStrategy": "JobDeploymentStatus Failed",
     "TestRayServiceInitializingTimeoutTerminalFailure": "",
