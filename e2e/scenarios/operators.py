@@ -43,8 +43,8 @@ class Operators:
         self._kubeconfig = sandbox.service_account_kubeconfig(OPERATOR_NAMESPACE, OPERATOR_NAME)
 
     @contextmanager
-    def running(self, contender: str, *more_flags: str, only: str = "") -> Iterator[None]:
-        """It leads for the length of the block. One that has `only` a namespace takes no Lease."""
+    def running(self, contender: str, *more_flags: str, only: str = "") -> Iterator[Path]:
+        """Gives its log. It leads for the length of the block, unless it has `only` some namespaces."""
         flags = [
             f"--kubeconfig={self._kubeconfig}",
             f"--metrics-addr=127.0.0.1:{next(self._ports)}",
@@ -58,7 +58,7 @@ class Operators:
             try:
                 if not only:
                     wait_until(f"{contender} leads", lambda: self._leader() not in ("", last))
-                yield
+                yield server.log
                 assert server.process.poll() is None, f"{contender} has exited"
             finally:
                 print(f"--- {contender}\n{tail(server.log)}")

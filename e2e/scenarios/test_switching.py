@@ -12,7 +12,7 @@ from e2e.bench.contenders import OURS
 from e2e.namespace import Namespace, condition, name_of, wait_until
 from e2e.sandbox.sandbox import Sandbox
 from e2e.scenarios.jobs import ray_job, status_of
-from e2e.scenarios.manifests import cluster_spec, ray_cluster
+from e2e.scenarios.manifests import cluster_spec, ray_cluster, worker_group
 from e2e.scenarios.operators import Operators, peer_paths
 from e2e.scenarios.serving.service import ACTIVE, Service, ray_service, serve_config
 from e2e.scenarios.storage import start_redis, storage_namespaces
@@ -203,6 +203,48 @@ def test_of_the_clusters_only_one_that_was_edited_in_the_switch_restarts(operato
             assert_workers_have_joined(namespace, "ray", 2)
             assert lives(namespace) == before
     assert namespace.find("pods", "ray.io/cluster=asleep") == []
+
+
+def test_one_namespace_comes_over_after_a_dry_run(operators, sandbox, namespace):
+    def versions():
+        return [each["metadata"]["resourceVersion"] for each in namespace.find("rayclusters,services")]
+
+    staying, both = Namespace(sandbox, "staying"), f"staying,{namespace.name}"
+    sandbox.create_namespace(staying.name)
+    staying.apply(ray_cluster(suspend=True, **TOKEN))
+    # The head has no CPU, so the autoscaler must add a worker for the replica.
+    autoscaled = cluster_spec(workers=0, enableInTreeAutoscaling=True, **TOKEN)
+    with operators.running(KUBERAY, only=both):
+        service = Service.create(namespace, ray_service(serve_config(), rayClusterConfig=autoscaled))
+        service.condition("Ready", timeout=400)
+        cluster = service.cluster(ACTIVE)
+        namespace.wait_for_cluster(cluster, workers=1)
+        namespace.apply(ray_cluster(**TOKEN))
+        namespace.wait_for_cluster("ray", workers=1)
+        namespace.set_field("raycluster", "ray", "/spec/workerGroupSpecs", [worker_group("other", 0)])
+        wait_until(
+            "KubeRay has seen that",
+            lambda: not namespace.get("raycluster", "ray")["status"].get("desiredWorkerReplicas"),
+        )
+        before, stored = lives(namespace), versions()
+        with operators.running(OURS, "--dry-run", only=namespace.name) as log:
+            wait_until("it reports the hold", lambda: "the removal of group workers" in log.read_text())
+        assert versions() == stored
+
+    with (
+        service.under_load() as load,
+        operators.running(KUBERAY, only=staying.name),
+        operators.running(OURS, only=namespace.name),
+    ):
+        taken_over(namespace, OURS)
+        service.patch(serveConfigV2=serve_config(deployment={"user_config": {"threshold": 7}}))
+        load.reaches(threshold=7)
+        taken_over(staying, KUBERAY)
+    print(load.summary("new"))
+    held = condition(namespace.get("raycluster", "ray"), "Stalled")["message"]
+    assert held.endswith("the removal of group workers")
+    assert namespace.get("raycluster", cluster)["spec"]["workerGroupSpecs"][0]["replicas"] == 1
+    assert (service.cluster(ACTIVE), lives(namespace)) == (cluster, before)
 
 
 def test_what_we_created_in_one_namespace_goes_back(operators, sandbox, namespace):
