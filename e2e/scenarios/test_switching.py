@@ -42,6 +42,15 @@ def operators(sandbox):
     return Operators(sandbox)
 
 
+@pytest.fixture
+def staying(sandbox, operators):
+    """A namespace that KubeRay keeps, with a suspended cluster. `operators` brings the CRDs."""
+    kept = Namespace(sandbox, "staying")
+    sandbox.create_namespace(kept.name)
+    kept.apply(ray_cluster(suspend=True, **TOKEN))
+    return kept
+
+
 def lives(namespace, selector="ray.io/cluster"):
     """What changes when a Pod is replaced or deleted, or one of its containers restarts."""
     return {
@@ -205,16 +214,13 @@ def test_of_the_clusters_only_one_that_was_edited_in_the_switch_restarts(operato
     assert namespace.find("pods", "ray.io/cluster=asleep") == []
 
 
-def test_one_namespace_comes_over_after_a_dry_run(operators, sandbox, namespace):
+def test_one_namespace_comes_over_after_a_dry_run(operators, staying, namespace):
     def versions():
         return [each["metadata"]["resourceVersion"] for each in namespace.find("rayclusters,services")]
 
-    staying, both = Namespace(sandbox, "staying"), f"staying,{namespace.name}"
-    sandbox.create_namespace(staying.name)
-    staying.apply(ray_cluster(suspend=True, **TOKEN))
     # The head has no CPU, so the autoscaler must add a worker for the replica.
     autoscaled = cluster_spec(workers=0, enableInTreeAutoscaling=True, **TOKEN)
-    with operators.running(KUBERAY, only=both):
+    with operators.running(KUBERAY, only=f"{staying.name},{namespace.name}"):
         service = Service.create(namespace, ray_service(serve_config(), rayClusterConfig=autoscaled))
         service.condition("Ready", timeout=400)
         cluster = service.cluster(ACTIVE)
@@ -247,10 +253,7 @@ def test_one_namespace_comes_over_after_a_dry_run(operators, sandbox, namespace)
     assert (service.cluster(ACTIVE), lives(namespace)) == (cluster, before)
 
 
-def test_what_we_created_in_one_namespace_goes_back(operators, sandbox, namespace):
-    staying = Namespace(sandbox, "staying")
-    sandbox.create_namespace(staying.name)
-    staying.apply(ray_cluster(suspend=True, **TOKEN))
+def test_what_we_created_in_one_namespace_goes_back(operators, staying, namespace):
     with operators.running(KUBERAY, only=staying.name), operators.running(OURS, only=namespace.name):
         service = Service.create(namespace, ray_service(serve_config()))
         jobs = Jobs(namespace, "K8sJobMode", rayClusterSpec=cluster_spec(workers=0))
