@@ -1,5 +1,5 @@
-# Any image with a shell, pip and Python 3.11 or later.
-ARG BASE_IMAGE=python:3.13-slim
+# Any image with a shell, pip and Python 3.15 or later, and glibc 2.39 or later for orjson's wheel.
+ARG BASE_IMAGE=python:3.15-slim
 
 FROM ${BASE_IMAGE} AS wheel
 COPY requirements/build.txt /tmp/

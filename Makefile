@@ -68,7 +68,7 @@ format: $(READY) ## Fix what ruff can fix
 crds: $(READY) ## Generate config/crd and docs/api.md from the models
 	$(BIN)/python -m raycontroller.api.generate
 
-PIN = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate \
+PIN = $(BIN)/uv pip compile --quiet --universal --no-annotate \
 	--custom-compile-command "make requirements" $(ARGS)
 
 requirements: $(READY) ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer versions

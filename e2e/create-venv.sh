@@ -4,6 +4,7 @@ set -eu
 
 venv=$1
 python=${PYTHON:-python3}
+wanted=$(cat "$(dirname "$0")/../.python-version")
 
 if ! "$python" -c 'import ensurepip' 2>/dev/null; then
     echo "==> Installing python3-venv"
@@ -13,14 +14,14 @@ if ! "$python" -c 'import ensurepip' 2>/dev/null; then
     python=/usr/bin/python3
 fi
 
-if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
-    newer=${RAYCONTROLLER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/raycontroller}/python-3.13
-    echo "==> $("$python" --version) is too old; installing 3.13 in $newer"
+if ! "$python" -c "import sys; sys.exit(sys.version_info < ($(echo "$wanted" | tr . ,)))"; then
+    newer=${RAYCONTROLLER_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/raycontroller}/python-$wanted
+    echo "==> $("$python" --version) is too old; installing $wanted in $newer"
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     "$python" -m venv "$scratch"
     "$scratch/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: py-rattler
-    "$scratch/bin/python" "$(dirname "$0")/sandbox/conda.py" "$newer" python=3.13
+    "$scratch/bin/python" "$(dirname "$0")/sandbox/conda.py" "$newer" "python=$wanted"
     python=$newer/bin/python
 fi
 

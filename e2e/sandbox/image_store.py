@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from e2e.sandbox.cache import cached
-from e2e.sandbox.images import base_image, ray_image
+from e2e.sandbox.images import debian_image, ray_image
 from e2e.sandbox.processes import Server, run, succeeds
 
 IMPORT = ("--namespace=k8s.io", "images", "import")
@@ -24,7 +24,7 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 
 
 def seed() -> Path:
-    images = (base_image(), ray_image())
+    images = (debian_image(), ray_image())
 
     def unpack(root: Path) -> None:
         with tempfile.TemporaryDirectory() as temporary:

@@ -14,12 +14,14 @@ from e2e.sandbox.cache import cache_home, cached, conda_install, progress
 from e2e.sandbox.processes import Word, run
 
 CHECKOUT = Path(__file__).parents[2]
-DEBIAN = "bookworm"
-PYTHON = "3.13"
+DEBIAN = "trixie"
+PYTHON = (CHECKOUT / ".python-version").read_text().strip()
+# The last one for which Ray 2.46 and 2.52 were built.
+RAY_PYTHON = "3.13"
 LATEST_RAY_VERSION = "2.61.0"
 RAY_VERSION = os.environ.get("RAYCONTROLLER_RAY_VERSION") or LATEST_RAY_VERSION
 RAY_IMAGE = f"rayproject/ray:{RAY_VERSION}"
-# A Pod's first container only has to hold its namespaces, and the base image sleeps by default.
+# A Pod's first container only has to hold its namespaces, and the Debian image sleeps by default.
 PAUSE_IMAGE = "sandbox/pause:1"
 _CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
@@ -33,16 +35,23 @@ class Image:
         _buildah("push", self.id, f"docker-archive:{archive}:{self.name}")
 
 
-def base_image() -> Image:
+def debian_image() -> Image:
+    return Image(_built_once("debian-image", DEBIAN, _build_debian), PAUSE_IMAGE)
+
+
+def _python_image(version: str) -> str:
     """Debian with Python in /usr/local, in place of the official Python image."""
-    return Image(_built_once("base-image", (DEBIAN, PYTHON), _build_base), PAUSE_IMAGE)
+    debian = debian_image().id
+    return _built_once(f"python-{version}-image", debian, lambda empty: _add_python(empty, debian, version))
 
 
 def ray_image(version: str = RAY_VERSION) -> Image:
     recipe = Path(__file__).with_name("ray.Dockerfile")
-    inputs = (base_image().id, recipe.read_text())
+    base = _python_image(RAY_PYTHON)
     image = _built_once(
-        f"ray-{version}-image", inputs, lambda empty: build(empty, recipe, RAY_VERSION=version)
+        f"ray-{version}-image",
+        (base, recipe.read_text()),
+        lambda empty: build(empty, recipe, BASE_IMAGE=base, RAY_VERSION=version),
     )
     return Image(image, f"rayproject/ray:{version}")
 
@@ -50,13 +59,12 @@ def ray_image(version: str = RAY_VERSION) -> Image:
 def operator_image() -> Image:
     """The checkout as it is now. The tag follows the content, so only a change restarts a Deployment."""
     progress("Building the operator's image from the Dockerfile")
-    image = build(CHECKOUT, CHECKOUT / "Dockerfile")
+    image = build(CHECKOUT, CHECKOUT / "Dockerfile", BASE_IMAGE=_python_image(PYTHON))
     return Image(image, f"raycontroller:{image[:12]}")
 
 
 def build(context: Path, dockerfile: Path, **arguments: str) -> str:
-    """Build on the base image, reusing unchanged layers, and return the image's id."""
-    arguments = {"BASE_IMAGE": base_image().id, **arguments}
+    """Build, reusing unchanged layers, and return the image's id."""
     # Left to itself, buildah asks for higher limits than some machines allow.
     _, open_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     output = _buildah(
@@ -77,26 +85,35 @@ def _built_once(name: str, inputs: object, make: Callable[[Path], str]) -> str:
     return (cached(name, inputs, lambda folder: (folder / "id").write_text(make(folder))) / "id").read_text()
 
 
-def _build_base(folder: Path) -> str:
+def _build_debian(folder: Path) -> str:
     root = folder / "root"
     run("unshare", "--mount", "debootstrap", "--variant=minbase", "--include=ca-certificates", DEBIAN, root)
-    conda_install(root / "usr/local", f"python={PYTHON}", "pip", "--runs-at=/usr/local")
     for unused in ("dev", "var/cache/apt", "var/lib/apt/lists", "usr/share/doc", "usr/share/locale"):
         shutil.rmtree(root / unused)
     # Builds download packages as the host does, so they must trust what the host trusts.
     trusted = os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile or _CA_BUNDLE
     shutil.copy(trusted, f"{root}{_CA_BUNDLE}")
 
-    container = _buildah("from", "scratch")
-    _buildah("add", container, root, "/")
-    _buildah(
-        "config",
+    return _add_layer(
+        "scratch",
+        root,
         "--env=PATH=/usr/local/bin:/usr/local/sbin:/usr/sbin:/usr/bin",
         "--env=LANG=C.UTF-8",
-        f"--env=PIP_CERT={_CA_BUNDLE}",
         "--cmd=sleep infinity",
-        container,
     )
+
+
+def _add_python(folder: Path, image: str, version: str) -> str:
+    root = folder / "root"
+    conda_install(root / "usr/local", f"python={version}", "pip", "--runs-at=/usr/local")
+    return _add_layer(image, root, f"--env=PIP_CERT={_CA_BUNDLE}")
+
+
+def _add_layer(image: str, root: Path, *settings: str) -> str:
+    """Move the folder into a new image on top of this one."""
+    container = _buildah("from", "--pull-never", image)
+    _buildah("add", container, root, "/")
+    _buildah("config", *settings, container)
     shutil.rmtree(root)
     return _buildah("commit", "--quiet", "--rm", container)
 
