@@ -5,17 +5,16 @@ import textwrap
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from e2e.sandbox.deployment import operator_logs
 from e2e.sandbox.processes import CommandError, SandboxError, Word
 from e2e.sandbox.sandbox import Sandbox
 
 Object = dict[str, Any]
-T = TypeVar("T")
 
 
-def wait_until(what: str, check: Callable[[], T], timeout: float = 120) -> T:
+def wait_until[T](what: str, check: Callable[[], T], timeout: float = 120) -> T:
     """Return the first true result of `check`. A failed command or assertion in it means "not yet"."""
     deadline = time.monotonic() + timeout
     while True:

@@ -67,7 +67,7 @@ def _load(file: Path) -> Report:
         theirs, ours = runs["theirs"], runs["ours"]
     except OSError as error:
         raise SandboxError(f"--load: {file}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise SandboxError(f"--load: {file} is not a file that --save wrote") from None
     return Report(theirs, ours)
 

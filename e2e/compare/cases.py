@@ -71,7 +71,7 @@ def one_tick_ago(spec: Manifest, now: datetime) -> datetime | None:
     """A `lastScheduleTime` at which exactly one job is due, so that no run has to wait for a tick."""
     try:
         schedule = parse_schedule(spec["schedule"], ZoneInfo(spec.get("timeZone") or "UTC"))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return None
     if isinstance(schedule, Interval):
         return now - schedule.length

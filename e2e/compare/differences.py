@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 from e2e.compare.chance import owner_of, without_chance
 from e2e.compare.spelling import respell
@@ -11,7 +11,7 @@ from raycontroller.api import labels
 from raycontroller.kube.objects import Manifest
 from raycontroller.manifests.probes import PROBES
 
-Objects: TypeAlias = Mapping[str, Manifest]
+type Objects = Mapping[str, Manifest]
 """By `Kind/name`."""
 
 # The entries of these are told one by one, even if one side has none.

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import partial
 from http import HTTPStatus
-from typing import TYPE_CHECKING
 
 import orjson
 from aiohttp import web
@@ -14,43 +13,41 @@ from e2e.faults.wire import Forward, Reply
 from raycontroller.kube.errors import NotFound
 from raycontroller.kube.objects import Manifest
 from tests.integration.reconcilers.world import name_of
-
-if TYPE_CHECKING:
-    from e2e.faults.run import Run
+lazy from e2e.faults.run import Run
 
 PAUSE, RECREATE, RESTART = "pause-leader", "recreate", "restart-apiserver"
 _LULL = 0.3
 
 
-async def kill_before(run: "Run", plural: str, forward: Forward) -> Reply:
+async def kill_before(run: Run, plural: str, forward: Forward) -> Reply:
     run.operators.kill()
     return None
 
 
-async def kill_after(run: "Run", plural: str, forward: Forward) -> Reply:
+async def kill_after(run: Run, plural: str, forward: Forward) -> Reply:
     await forward()
     run.operators.kill()
     return None
 
 
-async def lose_reply(run: "Run", plural: str, forward: Forward) -> Reply:
+async def lose_reply(run: Run, plural: str, forward: Forward) -> Reply:
     # The watch would otherwise tell of the write before the operator missed the reply.
     run.wire.hold(plural)
     await forward()
     return None
 
 
-async def refuse(code: HTTPStatus, run: "Run", plural: str, forward: Forward) -> Reply:
+async def refuse(code: HTTPStatus, run: Run, plural: str, forward: Forward) -> Reply:
     headers = {"Retry-After": "1"} if code == HTTPStatus.TOO_MANY_REQUESTS else {}
     return web.json_response(_status(code), status=code.value, headers=headers)
 
 
-async def delay_watch(run: "Run", plural: str, forward: Forward) -> Reply:
+async def delay_watch(run: Run, plural: str, forward: Forward) -> Reply:
     run.wire.hold(plural)
     return await forward()
 
 
-async def end_watch(run: "Run", plural: str, forward: Forward, *, expires: bool) -> Reply:
+async def end_watch(run: Run, plural: str, forward: Forward, *, expires: bool) -> Reply:
     """It ends without the events that came while the write was under way."""
     reply = await delay_watch(run, plural, forward)
     streams = run.operators.leader.proxy.take_streams(plural)
@@ -67,7 +64,7 @@ async def end_watch(run: "Run", plural: str, forward: Forward, *, expires: bool)
     return reply
 
 
-async def pause_leader(run: "Run", plural: str, forward: Forward) -> Reply:
+async def pause_leader(run: Run, plural: str, forward: Forward) -> Reply:
     """It wakes to this reply, in the middle of a pass, once its successor has finished the step."""
     reply = await forward()
     # No Lease can stop a write that is paused between its check and the socket, so others go out first.
@@ -76,7 +73,7 @@ async def pause_leader(run: "Run", plural: str, forward: Forward) -> Reply:
     return reply
 
 
-async def restart_apiserver(run: "Run", plural: str, forward: Forward) -> Reply:
+async def restart_apiserver(run: Run, plural: str, forward: Forward) -> Reply:
     await forward()
     # The step's own requests may still be under way, and nothing repeats those.
     await until(lambda: run.history.quiet_for > _LULL)
@@ -84,7 +81,7 @@ async def restart_apiserver(run: "Run", plural: str, forward: Forward) -> Reply:
     return None
 
 
-async def recreate(run: "Run", plural: str, forward: Forward) -> Reply:
+async def recreate(run: Run, plural: str, forward: Forward) -> Reply:
     """The write was meant for a resource whose namesake is there by the time that it arrives."""
     manifest = run.step.applies
     resource, name = resource_of(manifest), name_of(manifest)

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from ipaddress import IPv4Network
-from typing import TypeAlias
 
 from e2e.bench.simulated.approvals import approving_status
 from e2e.bench.simulated.nodes import ready_status
@@ -35,7 +34,7 @@ _ADDRESSES = map(str, POD_NETWORK.hosts())
 _SERVE_PORT = 8000
 _BUILD_SECONDS = 0.2
 
-Chore: TypeAlias = Callable[[], Awaitable[object]]
+type Chore = Callable[[], Awaitable[object]]
 
 
 class NotYet(Exception):

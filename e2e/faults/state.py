@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import TypeAlias
 
 from raycontroller.api import labels
 from raycontroller.kube.objects import Manifest
 from raycontroller.reconcilers.rayservice.ledger import Ledger
 
-State: TypeAlias = Counter[str]
+type State = Counter[str]
 """Each line is one field of one object. Pods of one group give the same lines."""
 
 _PASSING = {

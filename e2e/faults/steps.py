@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from e2e.faults.mirror import History, owner_of
 from e2e.faults.nodes import Nodes
@@ -33,8 +32,8 @@ class Scene:
             await self.tick()
 
 
-Act: TypeAlias = Callable[[Scene], Awaitable[object]]
-Goal: TypeAlias = Callable[[History], object]
+type Act = Callable[[Scene], Awaitable[object]]
+type Goal = Callable[[History], object]
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,16 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from typing import TypeAlias
 
 from aiohttp import web
 
 from e2e.faults.mirror import History
 from e2e.faults.state import stem
 
-Reply: TypeAlias = web.StreamResponse | None
+type Reply = web.StreamResponse | None
 """None drops the connection."""
-Forward: TypeAlias = Callable[[], Awaitable[Reply]]
-Trap: TypeAlias = Callable[[Forward], Awaitable[Reply]]
+type Forward = Callable[[], Awaitable[Reply]]
+type Trap = Callable[[Forward], Awaitable[Reply]]
 
 RAY = "ray"
 """Stands in the place of a kind's plural, in the name of a write."""

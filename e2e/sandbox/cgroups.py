@@ -1,7 +1,6 @@
 """One control group around a whole sandbox. It bounds the memory, and every Pod's group nests inside it."""
 
 import contextlib
-import ctypes
 import errno
 import os
 import time
@@ -10,7 +9,6 @@ from pathlib import Path
 from e2e.sandbox.processes import run
 
 ROOT = Path("/sys/fs/cgroup")
-_CLONE_NEWCGROUP = 0x02000000
 
 
 def is_v2() -> bool:
@@ -58,9 +56,7 @@ def _hand_down_controllers() -> None:
 def enter(folders: list[Path]) -> None:
     """Move this process into the group, and into a new cgroup namespace that has the group at its top."""
     _join(folders)
-    # Python has os.unshare only from 3.12.
-    if ctypes.CDLL(None, use_errno=True).unshare(_CLONE_NEWCGROUP):
-        raise OSError(ctypes.get_errno(), "Cannot make a cgroup namespace")
+    os.unshare(os.CLONE_NEWCGROUP)
     if is_v2():
         # The top must be empty to hand controllers down, so leave it before any fork.
         leaf = folders[0] / "init"

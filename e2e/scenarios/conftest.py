@@ -82,7 +82,7 @@ def shared_namespace(sandbox):
 def pytest_runtest_call(item):
     try:
         return (yield)
-    except (Exception, pytest.fail.Exception):
+    except Exception, pytest.fail.Exception:
         if namespace := item.funcargs.get("namespace") or item.funcargs.get("shared_namespace"):
             item.add_report_section("call", f"state of {namespace.name}", namespace.diagnosis())
         raise

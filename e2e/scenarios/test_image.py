@@ -5,13 +5,15 @@ from e2e.sandbox.deployment import OPERATOR_NAME, OPERATOR_NAMESPACE
 
 INSPECT = """
 import json, os, sys
-import raycontroller.cli.run
+import raycontroller.cli.operator
 
-sources = [module for module in list(sys.modules.values()) if getattr(module, "__cached__", None)]
+specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
+compiled = {spec.name: os.path.exists(spec.cached) for spec in specs if spec and spec.cached}
+assert {"asyncio", "aiohttp", "raycontroller"} <= compiled.keys()
 print(json.dumps({
     "root": os.getuid() == 0,
     "writable": not os.statvfs("/").f_flag & os.ST_RDONLY,
-    "uncompiled": [module.__name__ for module in sources if not os.path.exists(module.__cached__)],
+    "uncompiled": [name for name, found in compiled.items() if not found],
 }))
 """
 

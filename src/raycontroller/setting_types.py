@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic_core import PydanticUseDefault
@@ -81,22 +81,20 @@ def _log_level(value: object) -> object:
     return "debug" if re.fullmatch(r"0*[1-9][0-9]*", str(value)) else str(value).lower()
 
 
-Listener: TypeAlias = Annotated[Address | None, BeforeValidator(_address)]
-Namespace: TypeAlias = Annotated[str, AfterValidator(_namespace)]
-Namespaces: TypeAlias = Annotated[
+Listener = Annotated[Address | None, BeforeValidator(_address)]
+Namespace = Annotated[str, AfterValidator(_namespace)]
+Namespaces = Annotated[
     tuple[Namespace, ...],
     BeforeValidator(_comma_list),
     AfterValidator(lambda names: tuple(dict.fromkeys(names))),
 ]
-Domain: TypeAlias = Annotated[str, AfterValidator(_domain)]
-Concurrency: TypeAlias = Annotated[int, Field(le=10_000), AfterValidator(_positive_or_default)]
-Count: TypeAlias = Annotated[int, AfterValidator(_positive_or_default)]
-Rate: TypeAlias = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_positive_or_default)]
-File: TypeAlias = Annotated[Path, BeforeValidator(_path)]
-Manifests: TypeAlias = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_tuple)]
-BatchScheduler: TypeAlias = Literal["volcano", "yunikorn", "kai-scheduler", "scheduler-plugins"]
-Encoder: TypeAlias = Literal["json", "console"]
-LogLevel: TypeAlias = Annotated[
-    Literal["debug", "info", "warn", "error", "panic"], BeforeValidator(_log_level)
-]
-TimeEncoding: TypeAlias = Literal["iso8601", "rfc3339", "rfc3339nano", "epoch", "millis", "nano", "nanos"]
+Domain = Annotated[str, AfterValidator(_domain)]
+Concurrency = Annotated[int, Field(le=10_000), AfterValidator(_positive_or_default)]
+Count = Annotated[int, AfterValidator(_positive_or_default)]
+Rate = Annotated[float, Field(allow_inf_nan=False), AfterValidator(_positive_or_default)]
+File = Annotated[Path, BeforeValidator(_path)]
+Manifests = Annotated[tuple[dict[str, Any], ...], BeforeValidator(_tuple)]
+BatchScheduler = Literal["volcano", "yunikorn", "kai-scheduler", "scheduler-plugins"]
+Encoder = Literal["json", "console"]
+LogLevel = Annotated[Literal["debug", "info", "warn", "error", "panic"], BeforeValidator(_log_level)]
+TimeEncoding = Literal["iso8601", "rfc3339", "rfc3339nano", "epoch", "millis", "nano", "nanos"]

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import quantiles
-from typing import TypeAlias
 
 from e2e.bench.simulated.stage import Stage
 from e2e.bench.simulated.watching import until
@@ -17,7 +16,7 @@ from raycontroller.kube.resources import PODS, SECRETS, SERVICES, Resource
 from raycontroller.runtime.conditions import is_true
 from tests.fake_ray.dashboard import hang
 
-Figures: TypeAlias = AsyncIterator[tuple[str, float]]
+type Figures = AsyncIterator[tuple[str, float]]
 
 _JOBS_END_OVER = 10.0
 _SETTLING_SECONDS = 15

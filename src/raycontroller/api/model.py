@@ -1,6 +1,6 @@
 """What every model is built from. The annotations here also steer CRD generation."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
@@ -61,22 +61,22 @@ def kubernetes(type_name: str) -> WithJsonSchema:
     return WithJsonSchema({KUBERNETES_TYPE: type_name})
 
 
-Int32: TypeAlias = Annotated[int, WithJsonSchema({"type": "integer", "format": "int32"})]
-Int64: TypeAlias = Annotated[int, WithJsonSchema({"type": "integer", "format": "int64"})]
-IntOrPercent: TypeAlias = Annotated[int | str, WithJsonSchema(INT_OR_STRING_SCHEMA)]
-Quantity: TypeAlias = Annotated[int | str, WithJsonSchema(QUANTITY_SCHEMA)]
-Time: TypeAlias = Annotated[str, WithJsonSchema(TIME_SCHEMA)]
+Int32 = Annotated[int, WithJsonSchema({"type": "integer", "format": "int32"})]
+Int64 = Annotated[int, WithJsonSchema({"type": "integer", "format": "int64"})]
+IntOrPercent = Annotated[int | str, WithJsonSchema(INT_OR_STRING_SCHEMA)]
+Quantity = Annotated[int | str, WithJsonSchema(QUANTITY_SCHEMA)]
+Time = Annotated[str, WithJsonSchema(TIME_SCHEMA)]
 
 # These share their contents with the manifest that they were parsed from: copy before changing.
-Condition: TypeAlias = Annotated[Manifest, kubernetes("V1Condition")]
-EgressRule: TypeAlias = Annotated[Manifest, kubernetes("V1NetworkPolicyEgressRule")]
-EnvFromSource: TypeAlias = Annotated[Manifest, kubernetes("V1EnvFromSource")]
-EnvVar: TypeAlias = Annotated[Manifest, kubernetes("V1EnvVar")]
-EnvVarSource: TypeAlias = Annotated[Manifest, kubernetes("V1EnvVarSource")]
-IngressRule: TypeAlias = Annotated[Manifest, kubernetes("V1NetworkPolicyIngressRule")]
-IngressTLS: TypeAlias = Annotated[Manifest, kubernetes("V1IngressTLS")]
-PodTemplate: TypeAlias = Annotated[Manifest, kubernetes("V1PodTemplateSpec")]
-ResourceRequirements: TypeAlias = Annotated[Manifest, kubernetes("V1ResourceRequirements")]
-SecurityContext: TypeAlias = Annotated[Manifest, kubernetes("V1SecurityContext")]
-Service: TypeAlias = Annotated[Manifest, kubernetes("V1Service")]
-VolumeMount: TypeAlias = Annotated[Manifest, kubernetes("V1VolumeMount")]
+Condition = Annotated[Manifest, kubernetes("V1Condition")]
+EgressRule = Annotated[Manifest, kubernetes("V1NetworkPolicyEgressRule")]
+EnvFromSource = Annotated[Manifest, kubernetes("V1EnvFromSource")]
+EnvVar = Annotated[Manifest, kubernetes("V1EnvVar")]
+EnvVarSource = Annotated[Manifest, kubernetes("V1EnvVarSource")]
+IngressRule = Annotated[Manifest, kubernetes("V1NetworkPolicyIngressRule")]
+IngressTLS = Annotated[Manifest, kubernetes("V1IngressTLS")]
+PodTemplate = Annotated[Manifest, kubernetes("V1PodTemplateSpec")]
+ResourceRequirements = Annotated[Manifest, kubernetes("V1ResourceRequirements")]
+SecurityContext = Annotated[Manifest, kubernetes("V1SecurityContext")]
+Service = Annotated[Manifest, kubernetes("V1Service")]
+VolumeMount = Annotated[Manifest, kubernetes("V1VolumeMount")]

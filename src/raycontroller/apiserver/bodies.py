@@ -38,7 +38,7 @@ async def read_body(request: web.Request, caller: Client, options: Options) -> b
         raise Failure(Code.TOO_SLOW, f"the body did not arrive within {timeout:g} s") from None
     except web.HTTPRequestEntityTooLarge:
         raise too_large() from None
-    except (web.RequestPayloadError, HttpProcessingError):
+    except web.RequestPayloadError, HttpProcessingError:
         raise invalid("body", "is cut short, or not encoded as its headers say") from None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from raycontroller.apiserver.errors import Code, Failure, invalid
 from raycontroller.apiserver.wire.message import Message
@@ -48,7 +48,7 @@ class Call:
         return stored
 
 
-Handler: TypeAlias = Callable[[Call, Any], Awaitable[Manifest]]
+type Handler = Callable[[Call, Any], Awaitable[Manifest]]
 """Gets the parsed body or, if the route takes none, the parsed query."""
 
 

@@ -73,7 +73,7 @@ class Relay:
         try:
             async for chunk in answer.content.iter_any():
                 await deliver(request, reply.write(chunk), self._options.client_timeout)
-        except (aiohttp.ClientError, ConnectionError, TimeoutError):
+        except aiohttp.ClientError, ConnectionError, TimeoutError:
             hang_up(request)
         return reply
 

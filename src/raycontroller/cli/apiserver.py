@@ -3,16 +3,19 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from pydantic import TypeAdapter, ValidationError
 
 from raycontroller.cli.go_flags import GoCommand, Switch
 from raycontroller.cli.run import start_logs
 from raycontroller.kube.duration import duration_seconds
-
-if TYPE_CHECKING:
-    from raycontroller.setting_types import Address
+lazy from raycontroller.cli import apiserver_process
+lazy from raycontroller.cli.flags import operator_flags
+lazy from raycontroller.cli.mistakes import advice
+lazy from raycontroller.cli.sources import read_settings
+lazy from raycontroller.setting_types import Address, Listener
 
 # The operator's settings that mean the same here.
 _SHARED = re.compile(r"kubeconfig|log_.*|zap_.*")
@@ -31,12 +34,7 @@ def _checked(
     return callback
 
 
-def _address_or_off(text: str) -> "Address | None":
-    from pydantic import TypeAdapter, ValidationError
-
-    from raycontroller.cli.mistakes import advice
-    from raycontroller.setting_types import Listener
-
+def _address_or_off(text: str) -> Address | None:
     try:
         address: Address | None = TypeAdapter(Listener).validate_python(text)
     except ValidationError as error:
@@ -44,7 +42,7 @@ def _address_or_off(text: str) -> "Address | None":
     return address
 
 
-def _address(text: str) -> "Address":
+def _address(text: str) -> Address:
     if address := _address_or_off(text):
         return address
     raise ValueError("use HOST:PORT, or :PORT")
@@ -63,7 +61,6 @@ def _origin(text: str) -> str:
 
 
 def _flags() -> list[click.Option]:
-    from raycontroller.cli.flags import operator_flags
 
     def value(metavar: str, convert: Callable[[str], object], *names: str, help: str) -> click.Option:
         return click.Option(names, metavar=metavar, callback=_checked(convert), help=help)
@@ -148,8 +145,6 @@ def apiserver(ctx: click.Context, /, **flags: Any) -> None:
 
     Every call runs with the Kubernetes bearer token that it carries.
     """
-    from raycontroller.cli.sources import read_settings
-
     given = {name: value for name, value in flags.items() if value is not None}
     ignored = [
         f"{flag} has no effect; remove it" for name, flag in _WITHOUT_EFFECT.items() if given.pop(name, None)
@@ -159,7 +154,5 @@ def apiserver(ctx: click.Context, /, **flags: Any) -> None:
         {name: given.pop(name) for name in list(given) if _SHARED.fullmatch(name)}, {}
     )
     start_logs(settings, ignored)
-
-    from raycontroller.cli import apiserver_process
 
     ctx.exit(apiserver_process.run(settings.kubeconfig, given))

@@ -13,6 +13,9 @@ from raycontroller.insight.kinds import OLD_VERSION
 from raycontroller.insight.rendering import SUFFIX
 from raycontroller.kube.objects import Manifest
 
+# The schemas are slow to load, and `plan` needs them only to place the server's refusals.
+lazy from raycontroller.insight.admission import UNKNOWN, admit
+
 MAX_COMPLAINTS = 50
 
 
@@ -64,9 +67,6 @@ class Files:
 
 def admitted(written: Written, manifest: Manifest) -> Manifest:
     """As the API server would store it. Raises BadFile."""
-    # The schemas are slow to load, and `plan` needs them only to place the server's refusals.
-    from raycontroller.insight.admission import UNKNOWN, admit
-
     stored, problems = admit(manifest)
     if manifest["apiVersion"] == OLD_VERSION:
         dropped = [each for each in problems if each.message.startswith(UNKNOWN)]

@@ -1,15 +1,11 @@
 """What the shell offers for a resource, a namespace or a context."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from raycontroller.cli.connection import read_contexts, with_client
 from raycontroller.insight.kinds import RAY_KINDS, find_kind
 from raycontroller.kube.resources import NAMESPACES, Resource
-
-if TYPE_CHECKING:
-    from raycontroller.kube.client import Client
+lazy from raycontroller.kube.client import Client, Scope
 
 _COMPLETION_SECONDS = 3.0
 
@@ -34,9 +30,8 @@ def complete_resource(ctx: click.Context, _: click.Parameter, start: str) -> lis
 
 
 def _names(ctx: click.Context, resource: Resource, start: str) -> list[str]:
-    from raycontroller.kube.client import Scope
 
-    async def listed(client: "Client", namespace: str) -> list[str]:
+    async def listed(client: Client, namespace: str) -> list[str]:
         scope = Scope(resource, None if resource == NAMESPACES else namespace)
         pages = client.pages(scope, metadata_only=True)
         return [item["metadata"]["name"] async for page in pages for item in page["items"]]

@@ -3,26 +3,21 @@
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy import asyncio
+lazy from contextlib import aclosing
 
 import click
 
 from raycontroller.cli.terminal import printable
+lazy from raycontroller.kube.client import Client
+lazy from raycontroller.kube.credentials import Credentials
+lazy from raycontroller.kube.errors import KubeError
+lazy from raycontroller.kube.loaders import loaders
 
-if TYPE_CHECKING:
-    from raycontroller.kube.client import Client
 
-T = TypeVar("T")
-
-
-def with_client(flags: Mapping[str, Any], work: Callable[["Client", str], Awaitable[T]]) -> T:
+def with_client[T](flags: Mapping[str, Any], work: Callable[[Client, str], Awaitable[T]]) -> T:
     """Runs `work` with a client and the chosen namespace."""
-    import asyncio
-    from contextlib import aclosing
-
-    from raycontroller.kube.client import Client
-    from raycontroller.kube.credentials import Credentials
-    from raycontroller.kube.errors import KubeError
 
     async def connected() -> T:
         credentials = Credentials(flags.get("kubeconfig"), flags.get("context"))
@@ -51,8 +46,6 @@ def context_namespace(flags: Mapping[str, Any]) -> str:
 
 def read_contexts(flags: Mapping[str, Any]) -> tuple[dict[str, str], str]:
     """The namespace of each context, and the current one. Nothing if there is no usable kubeconfig."""
-    from raycontroller.kube.loaders import loaders
-
     paths = (flags.get("kubeconfig") or os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     try:
         # The loader would log each file that is missing.

@@ -3,7 +3,7 @@
 import gc
 import os
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.shell_completion import get_completion_class
@@ -18,9 +18,11 @@ from raycontroller.cli.kubectl_flags import (
 )
 from raycontroller.cli.terminal import print_lines
 from raycontroller.insight.kinds import RAY_KINDS, find_kind
-
-if TYPE_CHECKING:
-    from raycontroller.settings import Settings
+lazy from raycontroller.cli.explain import show_explanation
+lazy from raycontroller.cli.plan import show_plans
+lazy from raycontroller.cli.render import show_children
+lazy from raycontroller.cli.sources import read_settings
+lazy from raycontroller.settings import Settings
 
 _SETTINGS = "Pods depend on the operator's settings: give it the same flags and environment variables."
 
@@ -43,8 +45,6 @@ def explain(words: tuple[str, ...], **flags: Any) -> None:
         raise click.UsageError(f"{parts[1]!a} is no name; names have lower-case letters, digits and hyphens")
     settings = _start(flags)
 
-    from raycontroller.cli.explain import show_explanation
-
     show_explanation(kind, parts[1], settings, flags)
 
 
@@ -65,8 +65,6 @@ def render(ctx: click.Context, /, **flags: Any) -> None:
       kustomize build . | raycontroller render -f - > /dev/null
     """
     settings = _start(flags)
-
-    from raycontroller.cli.render import show_children
 
     ctx.exit(show_children(settings, flags))
 
@@ -90,8 +88,6 @@ def plan(ctx: click.Context, /, **flags: Any) -> None:
     """
     settings = _start(flags)
 
-    from raycontroller.cli.plan import show_plans
-
     ctx.exit(show_plans(settings, flags))
 
 
@@ -111,12 +107,10 @@ def completion(ctx: click.Context, shell: str) -> None:
     click.echo(script(root.command, {}, root.info_name, f"_{root.info_name.upper()}_COMPLETE").source())
 
 
-def _start(flags: dict[str, Any]) -> "Settings":
+def _start(flags: dict[str, Any]) -> Settings:
     # The process is over in a moment, and collections would take a fifth of that.
     gc.disable()
     click.get_current_context().call_on_close(_resume_collecting)
-
-    from raycontroller.cli.sources import read_settings
 
     given = {name: flags[name] for name in ("config", "gates", "batch_scheduler")}
     settings, ignored = read_settings(given, os.environ)

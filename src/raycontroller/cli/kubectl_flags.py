@@ -6,6 +6,7 @@ import click
 
 from raycontroller.cli.completion import complete_context, complete_namespace
 from raycontroller.kube.duration import duration_seconds
+lazy from raycontroller.setting_types import DNS_LABEL
 
 _LEADING_FLAG = re.compile("(?:-[no]|--(?:namespace|output|context|kubeconfig|request-timeout)(?==|$))(.*)")
 
@@ -88,7 +89,6 @@ def settings_flags() -> list[click.Parameter]:
 def _namespace(ctx: click.Context, _: click.Parameter, name: str | None) -> str | None:
     if not name:
         return name
-    from raycontroller.setting_types import DNS_LABEL
 
     if not re.fullmatch(DNS_LABEL, name):
         raise click.BadParameter("a namespace has at most 63 lower-case letters, digits and inner hyphens")

@@ -1,6 +1,6 @@
 """The `raycontroller` command.
 
-A command imports what it needs when it runs, so that help and mistakes are answered at once.
+Commands import their work lazily, so that help and mistakes are answered at once.
 """
 
 import sys
@@ -15,6 +15,7 @@ from raycontroller.cli.apiserver import apiserver
 from raycontroller.cli.insight import completion, explain, plan, render
 from raycontroller.cli.kubectl_flags import KubectlGroup
 from raycontroller.cli.run import run
+lazy from raycontroller.api.crds import render_crds
 
 _PROGRAM = "raycontroller"
 
@@ -44,8 +45,6 @@ def commands() -> None:
 )
 def crds(output_dir: Path | None) -> None:
     """Print the CustomResourceDefinitions as YAML."""
-    from raycontroller.api.crds import render_crds
-
     files = render_crds()
     if output_dir is None:
         click.echo("".join(files.values()), nl=False)

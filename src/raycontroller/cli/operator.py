@@ -21,6 +21,7 @@ from raycontroller.runtime.election import LeaseLost
 from raycontroller.runtime.manager import Manager, Options
 from raycontroller.runtime.preflight import MissingKinds, MissingRights, StartupError, require_version
 from raycontroller.settings import Settings
+lazy from raycontroller.webhooks.server import serving
 
 log = structlog.get_logger(logger_name="setup")
 
@@ -80,6 +81,5 @@ async def _operate(settings: Settings) -> None:
 def _webhooks(settings: Settings) -> AbstractAsyncContextManager[None]:
     if not settings.enable_webhooks:
         return nullcontext()
-    from raycontroller.webhooks.server import serving
 
     return serving(settings)

@@ -1,19 +1,21 @@
 """`raycontroller run`: from flags to a running operator."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy import structlog
 
 from raycontroller.cli.go_flags import GoCommand
-
-if TYPE_CHECKING:
-    from raycontroller.settings import Settings
+lazy from raycontroller.cli import operator
+lazy from raycontroller.cli.flags import operator_flags
+lazy from raycontroller.cli.sources import read_settings
+lazy from raycontroller.runtime.logs import configure_logs
+lazy from raycontroller.settings import Settings
 
 
 def _flags() -> list[click.Option]:
-    from raycontroller.cli.flags import operator_flags
-
+    # Naming it in the decorator would import it.
     return operator_flags()
 
 
@@ -25,21 +27,13 @@ def run(ctx: click.Context, /, **flags: Any) -> None:
     It takes KubeRay's flags, config file and environment variables. A flag has one dash or two, and its value
     follows a space or '='; a boolean's value needs the '='.
     """
-    from raycontroller.cli.sources import read_settings
-
     settings, ignored = read_settings(flags, os.environ)
     start_logs(settings, ignored)
-
-    from raycontroller.cli import operator
 
     ctx.exit(operator.run(settings))
 
 
-def start_logs(settings: "Settings", ignored: list[str]) -> None:
-    import structlog
-
-    from raycontroller.runtime.logs import configure_logs
-
+def start_logs(settings: Settings, ignored: list[str]) -> None:
     try:
         configure_logs(
             level=settings.zap_log_level,

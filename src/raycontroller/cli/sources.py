@@ -11,6 +11,7 @@ from raycontroller.api.gates import DEFAULT_GATES, Gate
 from raycontroller.cli.go_flags import BOOLEANS
 from raycontroller.cli.mistakes import BadSetting, advice, nearest, quote
 from raycontroller.settings import SOURCES, Settings
+lazy from raycontroller.cli.config_file import read_config_file
 
 
 def read_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> tuple[Settings, list[str]]:
@@ -28,8 +29,6 @@ def read_settings(flags: Mapping[str, Any], environment: Mapping[str, str]) -> t
     values = _parsed(_with_zap_defaults(values) | _variables(environment))
 
     if config:
-        from raycontroller.cli.config_file import read_config_file
-
         from_file, notes = read_config_file(Path(config))
         ignored += notes
         for name, source in SOURCES.items():

@@ -5,15 +5,12 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import orjson
 from pydantic import BaseModel, Field, ValidationError
 
 from raycontroller.api.json_size import OBJECTS, VALUES, has_more
 from raycontroller.dashboard.transport import Call, DashboardError, Head, Reply, Transport
-
-M = TypeVar("M", bound=BaseModel)
 
 READ_TIMEOUT = 5.0
 WRITE_TIMEOUT = 30.0
@@ -60,7 +57,7 @@ class Dashboard:
         self._why_no_token = _NO_TOKEN
         self._session: str | None = None
 
-    async def get(
+    async def get[M: BaseModel](
         self,
         path: str,
         model: type[M],
@@ -157,7 +154,7 @@ class Dashboard:
         raise Refusal(reply.code, text.replace(self._token, "<token>") if self._token else text)
 
 
-def _parse(body: bytes, model: type[M], max_objects: int = MAX_OBJECTS) -> M:
+def _parse[M: BaseModel](body: bytes, model: type[M], max_objects: int = MAX_OBJECTS) -> M:
     max_values = max_objects * _VALUES_PER_OBJECT
     for marks, most, noun in ((VALUES, max_values, "values"), (OBJECTS, max_objects, "objects")):
         if has_more(body, marks, most):

@@ -1,7 +1,7 @@
 """Ray's Jobs API."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 from urllib.parse import quote
 
 import orjson
@@ -16,7 +16,7 @@ ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 
 _EMPTY_ZIP = b"PK\x05\x06" + bytes(18)
 
-_Milliseconds: TypeAlias = Annotated[int, Field(ge=0, lt=10**14)]
+_Milliseconds = Annotated[int, Field(ge=0, lt=10**14)]
 
 
 class JobInfo(BaseModel):

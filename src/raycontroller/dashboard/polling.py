@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextvars import Context
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import structlog
 
@@ -14,10 +14,8 @@ from raycontroller.kube.rehearsal import REHEARSAL, Write
 
 log = structlog.get_logger(logger_name="dashboard")
 
-A = TypeVar("A")
-R = TypeVar("R")
 
-Question: TypeAlias = Callable[[Dashboard], Awaitable[A]]
+type Question[A] = Callable[[Dashboard], Awaitable[A]]
 """Must compare equal from pass to pass, as a plain function or a frozen dataclass does."""
 
 QUICKEST = 0.2
@@ -26,7 +24,7 @@ WRITE_PAUSE = 1.0
 """The least time from the end of one write to the next of the same name."""
 
 
-class Poller(Generic[A]):
+class Poller[A]:
     """Asks one head one question, again and again, and wakes the owner when the answer changes."""
 
     def __init__(
@@ -94,7 +92,7 @@ class Poller(Generic[A]):
         self.writing = None
         self._start_over()
 
-    async def _guarded(self, call: Callable[[Dashboard], Awaitable[R]]) -> R | DashboardError:
+    async def _guarded[R](self, call: Callable[[Dashboard], Awaitable[R]]) -> R | DashboardError:
         try:
             return await call(self._dashboard)
         except DashboardError as error:
@@ -106,7 +104,7 @@ class Poller(Generic[A]):
             return DashboardError("the operator could not handle the dashboard's answer; see its log")
 
 
-class Pollers(Generic[A]):
+class Pollers[A]:
     """One controller's pollers. `run` is a service of the manager, and owns all their tasks."""
 
     def __init__(self, connect: Callable[[Head], Dashboard], *, interval: float) -> None:

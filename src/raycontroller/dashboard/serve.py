@@ -4,7 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, FailFast, Field
 
@@ -37,10 +37,9 @@ def _shorten(message: str) -> str:
     return message if len(message) <= _MAX_MESSAGE else f"{message[:half]}\n...\n{message[-half:]}"
 
 
-_Text: TypeAlias = Annotated[str, BeforeValidator(lambda value: value or ""), AfterValidator(_shorten)]
+_Text = Annotated[str, BeforeValidator(lambda value: value or ""), AfterValidator(_shorten)]
 
-T = TypeVar("T")
-_ToFirstFault: TypeAlias = Annotated[T, FailFast()]
+type _ToFirstFault[T] = Annotated[T, FailFast()]
 """Validation stops at the first faulty entry. A list of all would be many times the size of the answer."""
 
 

@@ -4,33 +4,29 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Generic, TypeVar
 
 from raycontroller.informers.informer import Informer
 from raycontroller.informers.names import Names
-from raycontroller.informers.store import Change, T
+from raycontroller.informers.store import Change
 from raycontroller.kube.client import Client
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
-from raycontroller.kube.objects import Key, Manifest, Reported, format_time
+from raycontroller.kube.objects import Key, Manifest, Object, Reported, format_time
 from raycontroller.kube.resources import Resource
 from raycontroller.kube.selectors import Selector
-
-Item = TypeVar("Item")
-R = TypeVar("R", bound=Reported)
 
 BATCH_IN_FLIGHT = 12
 """Enough to keep an API server busy. More would only queue there, ahead of other objects' writes."""
 
 
 @dataclass(slots=True)
-class Batch(Generic[T]):
+class Batch[T: Object]:
     """How far a batch of writes came. It stops at the first failure."""
 
     done: list[T] = field(default_factory=list)
     error: KubeError | None = None
 
 
-class Collection(Informer[T]):
+class Collection[T: Object](Informer[T]):
     def __init__(
         self,
         client: Client,
@@ -82,8 +78,8 @@ class Collection(Informer[T]):
             cached, {"metadata": {"finalizers": [*others, finalizer] if present else others}}
         )
 
-    async def write_status(
-        self: "Collection[R]", cached: R, status: Manifest, *, stamp: tuple[str, datetime] | None = None
+    async def write_status[R: Reported](
+        self: Collection[R], cached: R, status: Manifest, *, stamp: tuple[str, datetime] | None = None
     ) -> R:
         """Replaces the status if it differs. `stamp` is a field, and its value, for the time of the write."""
 
@@ -166,7 +162,9 @@ def _name_prefix(manifest: Manifest) -> Key | None:
     return None if metadata.get("name") else Key(metadata["namespace"], metadata["generateName"])
 
 
-async def _write_batch(items: Sequence[Item], write: Callable[[Item], Awaitable[T]]) -> Batch[T]:
+async def _write_batch[Item, T: Object](
+    items: Sequence[Item], write: Callable[[Item], Awaitable[T]]
+) -> Batch[T]:
     done: list[T] = []
     errors: list[Exception] = []
     pending = iter(items)

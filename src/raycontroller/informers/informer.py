@@ -2,20 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Generic
 
 from raycontroller.informers.reflector import Reflector
-from raycontroller.informers.store import Store, T
+from raycontroller.informers.store import Store
 from raycontroller.kube.client import Client, Scope
 from raycontroller.kube.errors import KubeError
-from raycontroller.kube.objects import Key
+from raycontroller.kube.objects import Key, Object
 from raycontroller.kube.resources import Resource
 from raycontroller.kube.selectors import Selector
 
 RESYNC_SECONDS = 10 * 3600
 
 
-class Informer(Generic[T]):
+class Informer[T: Object]:
     def __init__(
         self,
         client: Client,

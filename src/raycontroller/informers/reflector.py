@@ -3,14 +3,13 @@
 import asyncio
 import random
 from contextlib import suppress
-from typing import Generic
 
 import structlog
 
-from raycontroller.informers.store import Store, T
+from raycontroller.informers.store import Store
 from raycontroller.kube.client import Client, Scope
 from raycontroller.kube.errors import ApiError, Expired, KubeError, Unreachable, api_error
-from raycontroller.kube.objects import Key, Manifest, key_of, resource_version
+from raycontroller.kube.objects import Key, Manifest, Object, key_of, resource_version
 from raycontroller.workqueue.backoff import doubling
 
 log = structlog.get_logger(logger_name="informer")
@@ -24,7 +23,7 @@ _PASSING_REFUSALS = 3
 """This many answers with Retry-After are no error: a server gives them while it starts a kind's cache."""
 
 
-class Reflector(Generic[T]):
+class Reflector[T: Object]:
     def __init__(self, client: Client, scope: Scope, store: Store[T]) -> None:
         self.synced = asyncio.Event()
         self.error: KubeError | None = None

@@ -9,7 +9,6 @@ In a dry run, the answers go to the rehearsal instead, and only its own passes r
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Generic, TypeVar
 
 import structlog
 
@@ -18,11 +17,9 @@ from raycontroller.kube.rehearsal import REHEARSAL
 
 log = structlog.get_logger(logger_name="informer")
 
-T = TypeVar("T", bound=Object)
-
 
 @dataclass(frozen=True, slots=True)
-class Change(Generic[T]):
+class Change[T: Object]:
     old: T | None
     new: T | None
     routine: bool = False
@@ -32,10 +29,10 @@ class Change(Generic[T]):
         return [side for side in (self.old, self.new) if side is not None]
 
 
-class Index(Generic[T]):
+class Index[T: Object]:
     """Objects grouped by a function of each. Those for which it gives None are left out."""
 
-    def __init__(self, group_of: Callable[[T], Hashable | None], store: "Store[T]") -> None:
+    def __init__(self, group_of: Callable[[T], Hashable | None], store: Store[T]) -> None:
         self._group_of, self._store = group_of, store
         self._groups: dict[Hashable, dict[Key, T]] = {}
 
@@ -81,7 +78,7 @@ class _Progress:
     """Keys for which we hold a write of our own that the watch has not shown."""
 
 
-class Store(Generic[T]):
+class Store[T: Object]:
     def __init__(self, model: type[T], namespaces: Collection[str | None] = (None,)) -> None:
         """Each of `namespaces` has a watch of its own; None stands for all of them."""
         self._model = model
@@ -214,5 +211,5 @@ class Store(Generic[T]):
                     log.error("An event handler failed", exc_info=error)
 
 
-def _terminating(cached: T, since: datetime) -> T:
+def _terminating[T: Object](cached: T, since: datetime) -> T:
     return replace(cached, meta=replace(cached.meta, deleted=since))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.kube.objects import Manifest
@@ -43,7 +43,7 @@ class Entry(NamedTuple):
     position: int
 
 
-Path: TypeAlias = tuple[str | Entry, ...]
+type Path = tuple[str | Entry, ...]
 
 
 @dataclass(frozen=True)

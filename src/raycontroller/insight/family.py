@@ -37,7 +37,7 @@ _MAX_LABEL = 63
 class Family:
     kind: Resource
     resource: RayObject
-    children: Sequence["Family"] = ()
+    children: Sequence[Family] = ()
     """Clusters or jobs, newest first. A job's selected cluster is one of them."""
     pods: Sequence[Pod] = ()
     """Those with a cluster's label, or those of a job's submitter."""
@@ -45,11 +45,11 @@ class Family:
     submitter: Job | None = None
 
     @property
-    def own_children(self) -> list["Family"]:
+    def own_children(self) -> list[Family]:
         """Without a selected cluster."""
         return [each for each in self.children if self.resource.controls(each.resource)]
 
-    def child(self, name: str) -> "Family | None":
+    def child(self, name: str) -> Family | None:
         return next((each for each in self.children if each.resource.name == name), None)
 
     def service(self, name: str) -> Manifest | None:

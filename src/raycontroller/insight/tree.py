@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from raycontroller.api.rayjob import FINISHED
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_CRON_JOBS, RAY_JOBS, RAY_SERVICES
@@ -30,10 +29,10 @@ class Node:
     name: str
     state: str = ""
     detail: str = ""
-    children: Sequence["Node"] = field(default_factory=list)
+    children: Sequence[Node] = field(default_factory=list)
 
 
-_Summary: TypeAlias = tuple[str, str, list[Node]]
+type _Summary = tuple[str, str, list[Node]]
 """A resource's state, detail and children."""
 
 

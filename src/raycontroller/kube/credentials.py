@@ -113,7 +113,7 @@ class Credentials:
 class Borrowed:
     """Someone else's token, for the server that our own credentials name."""
 
-    own: "Credentials | Borrowed"
+    own: Credentials | Borrowed
     token: str = field(repr=False)
 
     async def current(self) -> Access:
@@ -150,7 +150,7 @@ def _build_context(
     authority: str | None, certificate: str | None, key: str | None, verify: bool, _contents: int
 ) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=authority)
-    # Python 3.13's stricter checks refuse cluster CAs that kubectl accepts.
+    # Python's strict checks refuse cluster CAs that kubectl accepts.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if certificate:
         context.load_cert_chain(certificate, key)

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from sys import intern
-from types import MappingProxyType
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 from raycontroller.kube.resources import Resource
 
-Manifest: TypeAlias = dict[str, Any]
+Manifest = dict[str, Any]
 
-_NOTHING: Mapping[str, str] = MappingProxyType({})
+_NOTHING: Mapping[str, str] = frozendict()
 
 # kubectl keeps a second copy of the whole object here.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -90,7 +89,7 @@ class Object:
     def deleting(self) -> bool:
         return self.meta.deleted is not None
 
-    def controls(self, child: "Object") -> bool:
+    def controls(self, child: Object) -> bool:
         return child.meta.owner is not None and child.meta.owner.uid == self.meta.uid
 
 

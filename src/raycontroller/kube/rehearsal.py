@@ -13,12 +13,10 @@ what is really there, and no watch, metric or other resource learns of a write t
 from collections import defaultdict
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from raycontroller.kube.objects import Key, Manifest
 from raycontroller.kube.resources import Resource
-
-V = TypeVar("V")
 
 
 class Write(NamedTuple):
@@ -50,7 +48,7 @@ REHEARSAL: ContextVar[Rehearsal | None] = ContextVar("rehearsal", default=None)
 """Set during a dry run's passes, and in the tasks that they start."""
 
 
-class Memo(Generic[V]):
+class Memo[V]:
     """A dict for what passes remember. Each rehearsal finds it empty, as a new operator would."""
 
     def __init__(self) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import structlog
 from prometheus_client.core import GaugeMetricFamily
@@ -13,7 +12,7 @@ from raycontroller.reconcilers.objects import RayObject
 
 log = structlog.get_logger(logger_name="metrics")
 
-Sample: TypeAlias = tuple[Mapping[str, str], float]
+type Sample = tuple[Mapping[str, str], float]
 """Labels besides the resource's identity, and the value."""
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import structlog
 from structlog.contextvars import bind_contextvars
 
-from raycontroller.informers.store import Change, T
+from raycontroller.informers.store import Change
 from raycontroller.kube.errors import Conflict, KubeError, blames_namespace_deletion
-from raycontroller.kube.objects import Key
+from raycontroller.kube.objects import Key, Object
 from raycontroller.runtime.background import is_being_cancelled
 from raycontroller.runtime.election import LeaseLost
 from raycontroller.runtime.metrics import ControllerMetrics
@@ -47,7 +47,7 @@ class Controller:
             for _ in range(self._workers):
                 tasks.create_task(self._work())
 
-    def _enqueue(self, watch: Watch[T], change: Change[T]) -> None:
+    def _enqueue[T: Object](self, watch: Watch[T], change: Change[T]) -> None:
         priority = LOW if change.routine else NORMAL
         for key in watch.keys(change):
             self.queue.add(key, priority=priority, after=watch.after(key), is_news=True)

@@ -111,7 +111,7 @@ class Elector:
         try:
             async with asyncio.timeout(self._timing.request_timeout):
                 held = await self._hold()
-        except (Conflict, AlreadyExists):
+        except Conflict, AlreadyExists:
             return False
         except (KubeError, TimeoutError) as error:
             if (problem := str(error) or "timed out") != self._last_problem:

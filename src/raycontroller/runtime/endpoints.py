@@ -4,7 +4,6 @@ import os
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import TypeAlias
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -12,7 +11,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from raycontroller.runtime.preflight import StartupError
 
-Address: TypeAlias = tuple[str, int]
+type Address = tuple[str, int]
 
 
 def metrics_handler() -> Handler:

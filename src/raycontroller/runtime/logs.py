@@ -17,14 +17,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import orjson
 import structlog
 from structlog.contextvars import get_contextvars
 from structlog.typing import EventDict
 
-Entry: TypeAlias = dict[str, Any]
+type Entry = dict[str, Any]
 
 _LEVELS = {
     "debug": logging.DEBUG,

@@ -9,12 +9,11 @@ from typing import Any, Self
 import structlog
 
 from raycontroller.informers.collection import Collection
-from raycontroller.informers.store import T
 from raycontroller.kube.client import Client
 from raycontroller.kube.connection import Limits
 from raycontroller.kube.credentials import Credentials
 from raycontroller.kube.dry_client import DryClient
-from raycontroller.kube.objects import Key
+from raycontroller.kube.objects import Key, Object
 from raycontroller.kube.resources import EVENTS, LEASES, Resource
 from raycontroller.kube.selectors import Selector
 from raycontroller.runtime import preflight
@@ -86,7 +85,7 @@ class Manager:
                 manager._elect_by(Key(namespace, options.lease_name))
             yield manager
 
-    def collection(
+    def collection[T: Object](
         self,
         resource: Resource,
         model: type[T],

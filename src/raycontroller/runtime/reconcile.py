@@ -17,7 +17,6 @@ An event replaces the timer, so every pass must return its next deadline again.
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from raycontroller.kube.objects import Key
 
@@ -40,4 +39,4 @@ class TerminalError(Exception):
     """A failure that only an edit can mend."""
 
 
-Reconcile: TypeAlias = Callable[[Key], Awaitable[Result]]
+type Reconcile = Callable[[Key], Awaitable[Result]]

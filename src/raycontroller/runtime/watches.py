@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic
 
 from raycontroller.informers.informer import Informer
-from raycontroller.informers.store import Change, T
+from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key, Object
 from raycontroller.kube.resources import Resource
 
 
 @dataclass(frozen=True, slots=True)
-class Watch(Generic[T]):
+class Watch[T: Object]:
     informer: Informer[T]
     to: Callable[[T], Iterable[Key]]
     """Applied to both the old and the new object."""
@@ -27,11 +26,13 @@ class Watch(Generic[T]):
         return {key for side in change.sides() for key in self.to(side)}
 
 
-def itself(informer: Informer[T], *, when: Callable[[T, T], bool] | None = None) -> Watch[T]:
+def itself[T: Object](informer: Informer[T], *, when: Callable[[T, T], bool] | None = None) -> Watch[T]:
     return Watch(informer, lambda changed: [changed.key], when)
 
 
-def owned(informer: Informer[T], *, by: Resource, when: Callable[[T, T], bool] | None = None) -> Watch[T]:
+def owned[T: Object](
+    informer: Informer[T], *, by: Resource, when: Callable[[T, T], bool] | None = None
+) -> Watch[T]:
     """Wakes a child's controller by name. Whether it is that very object is for the reconciler to check."""
 
     def owner_of(child: T) -> list[Key]:

@@ -1,7 +1,6 @@
 """Decides on one admission request. No I/O."""
 
 from collections.abc import Callable, Mapping, Set
-from typing import TypeAlias
 
 from raycontroller.api.gates import Gate
 from raycontroller.api.raycluster import MULTI_KUEUE
@@ -10,7 +9,7 @@ from raycontroller.api.validation import InvalidSpec, parse_cluster, parse_job, 
 from raycontroller.kube.objects import Manifest
 from raycontroller.kube.resources import Resource
 
-Parser: TypeAlias = Callable[[Manifest, Set[Gate]], object]
+type Parser = Callable[[Manifest, Set[Gate]], object]
 
 PARSERS: Mapping[Resource, Parser] = {
     RAY_CLUSTERS: parse_cluster,

@@ -3,9 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Hashable
-from typing import Generic, TypeVar
-
-K = TypeVar("K", bound=Hashable)
 
 
 def doubling(first: float, limit: float, failures: int) -> float:
@@ -14,7 +11,7 @@ def doubling(first: float, limit: float, failures: int) -> float:
     return min(first * 2.0 ** min(failures, 64), limit)
 
 
-class Backoff(Generic[K]):
+class Backoff[K: Hashable]:
     """Limits the rate of retries, for each key separately."""
 
     def __init__(self, first: float = 0.005, limit: float = 1000.0) -> None:

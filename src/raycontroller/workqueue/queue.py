@@ -9,11 +9,8 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from raycontroller.workqueue.metrics import QueueMetrics
-
-K = TypeVar("K", bound=Hashable)
 
 NORMAL = 0
 LOW = -100
@@ -28,7 +25,7 @@ class _Waiting:
     """Set until the key is due."""
 
 
-class WorkQueue(Generic[K]):
+class WorkQueue[K: Hashable]:
     def __init__(self, name: str) -> None:
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[K, _Waiting] = {}

@@ -23,7 +23,7 @@ async def until(check, timeout=20):
             result = await result if inspect.isawaitable(result) else result
             assert result, f"still {result!r} after {timeout} s"
             return result
-        except (AssertionError, KeyError):
+        except AssertionError, KeyError:
             if time.monotonic() > deadline:
                 raise
         await asyncio.sleep(0.03)

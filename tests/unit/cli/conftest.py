@@ -1,13 +1,11 @@
-import sys
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import pytest
 from structlog.testing import capture_logs
 
-from raycontroller import cli
+from raycontroller.cli import run
 from raycontroller.cli.main import main
-from raycontroller.runtime import logs
 from raycontroller.settings import SOURCES, Settings
 
 
@@ -39,11 +37,9 @@ def command(monkeypatch, capsys):
             outcome.settings = settings
             return 0
 
-        operator = SimpleNamespace(run=start)
         with monkeypatch.context() as patch, capture_logs() as logged, pytest.raises(SystemExit) as exited:  # noqa: PT012
-            patch.setitem(sys.modules, "raycontroller.cli.operator", operator)
-            patch.setattr(cli, "operator", operator, raising=False)
-            patch.setattr(logs, "configure_logs", outcome.log_options.update)
+            patch.setattr(run, "operator", SimpleNamespace(run=start))
+            patch.setattr(run, "configure_logs", outcome.log_options.update)
             for variable in filter(None, (source.variable for source in SOURCES.values())):
                 patch.setenv(variable, environment.get(variable, ""))
             main(args)

@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import TypeAlias
 
 import durationpy
 from cronsim import CronSim, CronSimError
@@ -92,7 +91,7 @@ class Calendar:
                     yield tick
 
 
-Schedule: TypeAlias = Calendar | Interval
+type Schedule = Calendar | Interval
 
 
 def parse_schedule(text: str, zone: tzinfo) -> Schedule:
@@ -105,7 +104,7 @@ def parse_schedule(text: str, zone: tzinfo) -> Schedule:
         case ["@every", duration]:
             return _interval(duration)
         case [_, _, _, _, _] as fields:
-            return Calendar(" ".join(map(_field, fields, range(5))), zone)
+            return Calendar(" ".join(map(_field, fields, range(5), strict=True)), zone)
     raise BadSchedule(
         "must be five fields (minute, hour, day of month, month, weekday), "
         f"{', '.join(_SHORTHANDS)}, or @every with a duration"

@@ -1,13 +1,13 @@
 """What is removed once a job has finished."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import Field
 
 from raycontroller.api.model import STORED_DEFAULT, Int32, Model
 from raycontroller.kube.objects import Manifest
 
-Policy: TypeAlias = Literal["DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf"]
+Policy = Literal["DeleteNone", "DeleteWorkers", "DeleteCluster", "DeleteSelf"]
 """Each removes all that the ones before it do."""
 
 ONE_STYLE = "give either both onSuccess and onFailure, or deletionRules"

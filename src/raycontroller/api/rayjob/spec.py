@@ -1,7 +1,7 @@
 """The spec of a RayJob, which RayCronJob embeds too."""
 
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import Field
 
@@ -13,7 +13,7 @@ from raycontroller.api.raycluster.spec import managed_by
 from raycontroller.api.rayjob.deletion import STRATEGY_SCHEMA, DeletionStrategy
 from raycontroller.kube.objects import Manifest
 
-SubmissionMode: TypeAlias = Literal["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"]
+SubmissionMode = Literal["K8sJobMode", "HTTPMode", "SidecarMode", "InteractiveMode"]
 
 SUBMITTER_CONTAINER = "ray-job-submitter"
 

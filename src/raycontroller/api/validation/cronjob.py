@@ -50,7 +50,7 @@ def _zone(name: str | None) -> tzinfo:
         raise InvalidSpec("spec.timeZone", "is not a known zone; use a name such as Europe/Paris", _REASON)
     try:
         return get_localzone()
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InvalidSpec(
             "spec.timeZone", "is required, as the operator's TZ names no zone", _REASON
         ) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     message: str
 
 
-Problems: TypeAlias = Iterator[Problem]
+type Problems = Iterator[Problem]
 
 
 def under(parent: str, problems: Iterable[Problem]) -> Problems:

@@ -192,5 +192,5 @@ def _check_request(spec: RayJobSpec) -> Problems:
             yield Problem(field, "must be 0 or more")
     try:
         _RESOURCES.validate_python(orjson.loads(spec.entrypoint_resources or "{}"), strict=True)
-    except (orjson.JSONDecodeError, ValidationError):
+    except orjson.JSONDecodeError, ValidationError:
         yield Problem("entrypointResources", 'must be a JSON object of numbers, such as {"TPU": 4}')

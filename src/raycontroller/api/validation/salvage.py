@@ -5,16 +5,14 @@ Through v1alpha1, any field can hold a value of any type.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-
-T = TypeVar("T")
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def salvage_field(spec: object, *path: str, default: T) -> T:
+def salvage_field[T](spec: object, *path: str, default: T) -> T:
     """Read as a model would, so "false" is False. `default` gives the type, and stands in for any other."""
     value = spec
     for key in path:

@@ -1,6 +1,6 @@
 """The cluster that a cluster, a job or a service asks for."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -21,7 +21,7 @@ from raycontroller.apiserver.wire.message import (
     Text,
 )
 
-PullPolicy: TypeAlias = Literal["", "Always", "IfNotPresent"]
+PullPolicy = Literal["", "Always", "IfNotPresent"]
 
 
 class Source(Choice):

@@ -1,7 +1,7 @@
 """Protobuf's JSON rules on top of pydantic."""
 
 from enum import IntEnum
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -25,8 +25,6 @@ from raycontroller.api.validation.names import check_labels, is_label_key, is_la
 from raycontroller.apiserver.errors import invalid
 from raycontroller.kube.quantity import parse_quantity
 from raycontroller.setting_types import DNS_LABEL
-
-M = TypeVar("M", bound="Message")
 
 
 class Message(Model):
@@ -54,7 +52,7 @@ class Choice(IntEnum):
         return {"enum": [*cls.__members__, *map(int, cls)]}
 
     @classmethod
-    def _read(cls, given: object) -> "Choice":
+    def _read(cls, given: object) -> Choice:
         for member in cls:
             if given in (member.name, member.value) and not isinstance(given, bool):
                 return member
@@ -65,7 +63,7 @@ def fault(message: str) -> PydanticCustomError:
     return PydanticCustomError("invalid", "{message}", {"message": message})
 
 
-def parse(model: type[M], document: object, unknown: list[str]) -> M:
+def parse[M: Message](model: type[M], document: object, unknown: list[str]) -> M:
     """Adds the paths of fields that `model` lacks to `unknown`, even if it then raises a Failure."""
     try:
         return model.model_validate(document, extra="forbid")
@@ -133,30 +131,30 @@ def _quantity(text: str) -> str:
 
 _NUMBER = BeforeValidator(_not_boolean)
 
-Flag: TypeAlias = Annotated[bool, Field(strict=True)]
-Count: TypeAlias = Annotated[int, Field(ge=0, le=MAX_INT32), _NUMBER]
-Positive: TypeAlias = Annotated[int, Field(ge=1, le=MAX_INT32), _NUMBER]
-Amount: TypeAlias = Annotated[float, Field(ge=0), _NUMBER]
-Long: TypeAlias = Annotated[
+Flag = Annotated[bool, Field(strict=True)]
+Count = Annotated[int, Field(ge=0, le=MAX_INT32), _NUMBER]
+Positive = Annotated[int, Field(ge=1, le=MAX_INT32), _NUMBER]
+Amount = Annotated[float, Field(ge=0), _NUMBER]
+Long = Annotated[
     int,
     Field(ge=0, lt=2**63),
     _NUMBER,
     PlainSerializer(str, when_used="json"),
     WithJsonSchema({"type": ["string", "integer"], "format": "int64"}),
 ]
-Text: TypeAlias = Annotated[str, Field(min_length=1)]
-Name: TypeAlias = Annotated[
+Text = Annotated[str, Field(min_length=1)]
+Name = Annotated[
     str,
     AfterValidator(_name),
     WithJsonSchema({"type": "string", "pattern": rf"^{DNS_LABEL}(\.{DNS_LABEL})*$"}),
 ]
-OptionalName: TypeAlias = Annotated[str, AfterValidator(lambda text: text and _name(text))]
-Label: TypeAlias = Annotated[str, Field(pattern=f"^{DNS_LABEL}$")]
-LabelValue: TypeAlias = Annotated[str, AfterValidator(_label_value)]
-Labels: TypeAlias = Annotated[dict[str, str], AfterValidator(_labels)]
-Annotations: TypeAlias = Annotated[dict[str, str], AfterValidator(_annotations)]
-Quantity: TypeAlias = Annotated[str, AfterValidator(_quantity)]
-Strings: TypeAlias = dict[str, str]
+OptionalName = Annotated[str, AfterValidator(lambda text: text and _name(text))]
+Label = Annotated[str, Field(pattern=f"^{DNS_LABEL}$")]
+LabelValue = Annotated[str, AfterValidator(_label_value)]
+Labels = Annotated[dict[str, str], AfterValidator(_labels)]
+Annotations = Annotated[dict[str, str], AfterValidator(_annotations)]
+Quantity = Annotated[str, AfterValidator(_quantity)]
+Strings = dict[str, str]
 
 
 class Empty(Message):

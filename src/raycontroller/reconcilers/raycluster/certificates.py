@@ -50,7 +50,7 @@ class Issuance:
     problem: str
 
     @classmethod
-    def of(cls, certificate: Manifest, now: datetime) -> "Issuance":
+    def of(cls, certificate: Manifest, now: datetime) -> Issuance:
         status = certificate.get("status", {})
         ready: Manifest = next((each for each in status.get("conditions", ()) if each["type"] == "Ready"), {})
         is_fresh = ready.get("observedGeneration") == certificate["metadata"]["generation"]

@@ -1,7 +1,7 @@
 """A cluster's children that always follow its spec: Services, RBAC, the Ingress, budgets and policies."""
 
 from collections.abc import Awaitable, Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from raycontroller.api import labels
 from raycontroller.api.gates import Gate
@@ -26,7 +26,7 @@ from raycontroller.runtime.manager import Manager
 from raycontroller.runtime.tasks import together
 from raycontroller.settings import Settings
 
-Wanted: TypeAlias = Mapping[Resource, Sequence[Manifest]]
+type Wanted = Mapping[Resource, Sequence[Manifest]]
 
 
 def wanted_children(cluster: Cluster, *, as_route: bool) -> Wanted:

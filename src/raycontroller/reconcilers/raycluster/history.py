@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from raycontroller.api import labels
 from raycontroller.manifests.hashes import TEMPLATE_HASH
@@ -15,7 +15,7 @@ FIRST_BACKOFF = 5.0
 MAX_BACKOFF = 300.0
 STABLE_AFTER = timedelta(minutes=10)
 
-Place: TypeAlias = tuple[str | None, ...]
+type Place = tuple[str | None, ...]
 """What a Pod shares with its replacement: node type, group, replica index and template hash."""
 
 

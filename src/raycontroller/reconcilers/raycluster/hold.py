@@ -30,7 +30,7 @@ class Hold(Model):
     """The head Service, if it stays as it is."""
 
     @staticmethod
-    def of(resource: RayObject) -> "Hold":
+    def of(resource: RayObject) -> Hold:
         if text := resource.meta.annotations.get(labels.HELD_EDITS):
             with suppress(ValidationError):
                 return Hold.model_validate_json(text)

@@ -22,7 +22,7 @@ class Plan:
     def size(self) -> int:
         return len(self.create) + len(self.delete)
 
-    def remove(self, pods: Iterable[Pod], why: str) -> "Plan":
+    def remove(self, pods: Iterable[Pod], why: str) -> Plan:
         self.delete += [(pod, why) for pod in pods if not pod.deleting]
         return self
 

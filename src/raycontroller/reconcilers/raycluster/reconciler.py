@@ -1,7 +1,6 @@
 """One pass over a RayCluster: observe, decide, act, report."""
 
 from datetime import UTC, datetime
-from typing import TypeAlias
 
 from raycontroller.api.resources import RAY_CLUSTERS
 from raycontroller.kube.objects import Key
@@ -33,7 +32,7 @@ from raycontroller.settings import Settings
 RETRY_WITHIN = 15.0
 """No event tells us that a quota has room again, or that a missing account now exists."""
 
-Deadlines: TypeAlias = list[datetime | None]
+type Deadlines = list[datetime | None]
 """Moments at which to look again, even if nothing changes."""
 
 

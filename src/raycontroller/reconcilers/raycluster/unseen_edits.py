@@ -7,7 +7,6 @@ the answer is yes only for a value that the group sets, a new Pod would have as 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeAlias
 
 from raycontroller.api import labels
 from raycontroller.api.raycluster import GroupSpec
@@ -19,8 +18,8 @@ from raycontroller.reconcilers.pods import Pod
 from raycontroller.reconcilers.raycluster.blueprint import Blueprint
 from raycontroller.reconcilers.raycluster.observed import Observed
 
-Path: TypeAlias = tuple[str, ...]
-Leaf: TypeAlias = tuple[Path, object]
+type Path = tuple[str, ...]
+type Leaf = tuple[Path, object]
 
 # KubeRay may override or respell these where we do not.
 _REWRITTEN_PARAMS = ("labels", "resources")

@@ -10,9 +10,8 @@ from raycontroller.api.validation.cluster import is_well_formed
 from raycontroller.dashboard.jobs import leave_permit, stop_job, submission, submit_job
 from raycontroller.dashboard.polling import Poller
 from raycontroller.informers.collection import Collection
-from raycontroller.informers.store import T
 from raycontroller.kube.errors import AlreadyExists, Conflict
-from raycontroller.kube.objects import Manifest, key_of
+from raycontroller.kube.objects import Manifest, Object, key_of
 from raycontroller.kube.resources import JOBS, SERVICES
 from raycontroller.kube.selectors import Selector
 from raycontroller.manifests.rayjob.children import job_cluster, job_service, submitter_job
@@ -135,7 +134,9 @@ class Effects:
             note = f"Suspended the worker groups of RayCluster {cluster.name}"
             self._recorder.normal(seen.resource, "UpdatedRayCluster", "Update", note)
 
-    async def _create(self, seen: Observed, collection: Collection[T], noun: str, wanted: Manifest) -> None:
+    async def _create[T: Object](
+        self, seen: Observed, collection: Collection[T], noun: str, wanted: Manifest
+    ) -> None:
         key, kind = key_of(wanted), collection.resource.kind
         with attempt("Create", noun, key.name):
             try:
@@ -148,7 +149,9 @@ class Effects:
                 raise Failure(f"FailedToCreate{noun}", "Create", message) from error
         self._recorder.normal(seen.resource, f"Created{noun}", "Create", f"Created {kind} {key.name}")
 
-    async def _delete(self, seen: Observed, collection: Collection[T], noun: str, found: Sequence[T]) -> None:
+    async def _delete[T: Object](
+        self, seen: Observed, collection: Collection[T], noun: str, found: Sequence[T]
+    ) -> None:
         for each in found:
             if each.deleting:
                 continue

@@ -1,7 +1,6 @@
 """The state machine. No I/O and no clock: a step is stored first, and only a stored state has effects."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeAlias
 
 from raycontroller.api.rayjob import Reason, State
 from raycontroller.api.validation.job import check_job_id
@@ -11,7 +10,7 @@ from raycontroller.reconcilers.rayjob.observed import Observed
 from raycontroller.reconcilers.rayjob.steps import Step, fail
 from raycontroller.reconcilers.rayjob.view import SUBMIT
 
-Rule: TypeAlias = Callable[[Observed], Step | None]
+type Rule = Callable[[Observed], Step | None]
 
 
 def rules() -> Mapping[State, Sequence[Rule]]:

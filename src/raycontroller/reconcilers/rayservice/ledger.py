@@ -100,7 +100,7 @@ class Ledger(_Record):
         try:
             unpacked = zlib.decompressobj().decompress(base64.b64decode(text), _MAX_UNPACKED)
             return None if has_more(unpacked, VALUES, _MAX_VALUES) else cls.model_validate_json(unpacked)
-        except (ValueError, zlib.error):
+        except ValueError, zlib.error:
             return None
 
 

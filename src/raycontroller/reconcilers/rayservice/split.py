@@ -30,7 +30,7 @@ class Split:
     def is_undone(self) -> bool:
         return self.active == 100 and self.traffic == 0
 
-    def mirrored(self) -> "Split":
+    def mirrored(self) -> Split:
         return Split(self.pending, self.active, 100 - self.traffic, self.moved_at)
 
     def next_move_at(self, options: ClusterUpgradeOptions) -> datetime | None:

@@ -1,12 +1,11 @@
 """Starts a new cluster's deployments at the size that the old one's have autoscaled to."""
 
 from copy import deepcopy
-from typing import TypeAlias
 
 from raycontroller.dashboard.serve import Deployment, ServeState, application_configs
 from raycontroller.kube.objects import Manifest
 
-Counts: TypeAlias = dict[str, dict[str, int]]
+type Counts = dict[str, dict[str, int]]
 """By application and deployment."""
 
 _SERVE_DEFAULTS = {"min_replicas": 1, "max_replicas": 1}
