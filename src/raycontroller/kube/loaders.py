@@ -22,4 +22,6 @@ class Configuration:
     api_key: dict[str, str] = field(default_factory=dict, repr=False)
 
 
-loaders = import_alone("config", {"client": {"ApiClient": object, "Configuration": Configuration}})
+loaders = import_alone(
+    "kubernetes_asyncio", "config", {"client": {"ApiClient": object, "Configuration": Configuration}}
+)

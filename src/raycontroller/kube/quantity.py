@@ -2,8 +2,15 @@
 
 import re
 from decimal import ROUND_UP, Decimal
+from types import SimpleNamespace
 
-from lightkube.utils import quantity as lightkube
+from raycontroller.kube.library import import_alone
+
+_lightkube = import_alone(
+    "lightkube",
+    "utils.quantity",
+    {"core.internal_models": {"core_v1": SimpleNamespace(ResourceRequirements=object)}},
+)
 
 _NUMBER = r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)"
 QUANTITY_PATTERN = rf"^{_NUMBER}([KMGTPE]i|[numkMGTPE]|[eE]{_NUMBER})?$"
@@ -21,8 +28,7 @@ def parse_quantity(value: str | int | float) -> Decimal:
     text = str(value).strip()
     if not re.match(QUANTITY_PATTERN, text):
         raise ValueError(f"{text[:40]!r} is not a quantity such as 2, 500m or 4Gi")
-    amount = lightkube.parse_quantity(_RARE_SPELLING.sub(lambda rare: _RESPELLED[rare[0]], text))
-    assert amount is not None
+    amount: Decimal = _lightkube.parse_quantity(_RARE_SPELLING.sub(lambda rare: _RESPELLED[rare[0]], text))
     return amount
 
 

@@ -83,3 +83,10 @@ def test_the_shell_can_complete_flags():
     words = {"COMP_WORDS": "raycontroller run -zap-devel --wat", "COMP_CWORD": "3"}
     completed = process(_RAYCONTROLLER_COMPLETE="bash_complete", **words)
     assert completed.stdout.splitlines()[0] == "plain,--watch-namespace"
+
+
+def test_the_operator_loads_no_client_of_a_kubernetes_library():
+    code = "import sys, raycontroller.cli.operator; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "raycontroller.kube.quantity" in modules
+    assert {"kubernetes_asyncio", "lightkube", "httpx2"}.isdisjoint(modules)

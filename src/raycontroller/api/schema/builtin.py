@@ -125,7 +125,9 @@ _COLLECTION = re.compile(r"list\[(?P<item>.+)\]|dict[(\[]str, (?P<value>.+)[)\]]
 def builtin_schema(type_name: str) -> Manifest:
     """The result is shared: copy it before changing it."""
     module = import_alone(
-        f"client.models.{to_snake(type_name)}", {"client.configuration": {"Configuration": None}}
+        "kubernetes_asyncio",
+        f"client.models.{to_snake(type_name)}",
+        {"client.configuration": {"Configuration": None}},
     )
     model = getattr(module, type_name)
     # An ephemeral container repeats a container's fields.
