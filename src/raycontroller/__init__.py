@@ -1,3 +1,3 @@
 """A Kubernetes operator for Ray."""
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
