@@ -113,7 +113,8 @@ class Campaign:
             expected = run.records
         points = [Point(whole.name, safeguard.step, *safeguard.fault)] if safeguard.fault else []
         run = Run(self._stage, lifecycle, points, expected, without=name)
-        run.patience = _PATIENCE_IN_A_PROOF
+        if safeguard.rule != rules.ONE_WRITER:  # That one waits out a Lease.
+            run.patience = _PATIENCE_IN_A_PROOF
         violation = await self._play(run) or rules.Violation("no rule", "The run passed")
         is_caught = violation.rule == safeguard.rule
         diagnosis = f"It should have broken the rule: {safeguard.rule}\n{run.diagnosis(violation)}"

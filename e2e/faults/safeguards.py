@@ -69,6 +69,13 @@ SAFEGUARDS = {
         "service-suspend",
         "create",
     ),
+    "checking the Lease before a write": Safeguard(
+        {"runtime.election.Elector.check": _nothing},
+        rules.ONE_WRITER,
+        "cluster-scale",
+        "create",
+        (_HEAD, "pause-leader"),
+    ),
     "removing unwanted children": Safeguard(
         {"runtime.children.Children._delete": _nothing_awaited}, rules.SAME_STATE, "cluster-children", "trim"
     ),
