@@ -1,6 +1,7 @@
 """An informer that also writes, and shows each write in its store at once."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -40,6 +41,7 @@ class Collection[T: Object](Informer[T]):
         self._names = Names(is_taken=lambda key: self.get(key) is not None)
         self._altered: dict[Key, tuple[Manifest, Manifest]] = {}
         """The last status that we sent and what the server kept of it, where the two differ."""
+        self._creating_for: Counter[Key] = Counter()
         self.store.subscribe(self._forget_deleted)
 
     async def fetch(self, key: Key) -> T | None:
@@ -54,12 +56,21 @@ class Collection[T: Object](Informer[T]):
         return batch.done[0]
 
     async def create_all(self, manifests: Sequence[Manifest]) -> Batch[T]:
+        owners = Counter(owner for manifest in manifests for owner in _owners(manifest))
+        self._creating_for += owners
         try:
             for prefix in filter(None, {_name_prefix(manifest) for manifest in manifests}):
                 await self._resolve_doubts(prefix)
         except KubeError as error:
             return Batch(error=error)
-        return await _write_batch(manifests, self._create)
+        else:
+            return await _write_batch(manifests, self._create)
+        finally:
+            self._creating_for -= owners
+
+    def is_creating_for(self, owner: Key) -> bool:
+        """Whether a child is on its way that the store cannot show yet. One that fails causes no event."""
+        return owner in self._creating_for
 
     async def replace(self, manifest: Manifest) -> T:
         return await self._update(self._client.replace(self.resource, manifest))
@@ -155,6 +166,11 @@ class Collection[T: Object](Informer[T]):
         if self._selector is None or self._selector.matches(manifest["metadata"].get("labels", {})):
             self.store.record(written)
         return written
+
+
+def _owners(manifest: Manifest) -> list[Key]:
+    metadata = manifest["metadata"]
+    return [Key(metadata["namespace"], owner["name"]) for owner in metadata.get("ownerReferences", ())]
 
 
 def _name_prefix(manifest: Manifest) -> Key | None:

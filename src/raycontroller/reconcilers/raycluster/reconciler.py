@@ -181,6 +181,10 @@ class RayClusterReconciler:
     async def _run_pods(
         self, resource: RayObject, blueprint: Blueprint, notes: Notes, writer: PodWriter
     ) -> Deadlines:
+        # It may have been deleted during this pass, and its job may count on no Pod coming any more.
+        current = self._clusters.get(resource.key)
+        if current is None or current.deleting or current.meta.uid != resource.meta.uid:
+            return []
         observed = self._observe(resource)
         notes.history.prune(observed, blueprint.worker_hashes)
         plans = plan_pods(blueprint, observed, notes.history)

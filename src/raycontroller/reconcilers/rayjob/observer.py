@@ -68,11 +68,12 @@ class Observer:
         self._submitter_pods_of = self.submitter_pods.store.index(job_of_submitter)
         self._clusters = ray_clusters(manager)
         self._clusters_of = self._clusters.store.index(owner_in_namespace)
-        self._pods_of = ray_pods(manager).store.index(cluster_of)
+        self._pods = ray_pods(manager)
+        self._pods_of = self._pods.store.index(cluster_of)
         # A shared cluster gathers finished jobs, which none of its events should wake.
         self._jobs_on = ray_jobs(manager).store.index(cluster_in_use)
         self._notes: Memo[Notes] = Memo()
-        ray_pods(manager).store.subscribe(self._note_disruption)
+        self._pods.store.subscribe(self._note_disruption)
 
     def jobs_on(self, cluster: Key | None) -> list[Key]:
         return [resource.key for resource in self._jobs_on[cluster]]
@@ -126,6 +127,7 @@ class Observer:
             head=self._heads.find(cluster) if cluster else None,
             own_clusters=self._clusters_of[resource.meta.namespace, resource.meta.uid],
             ray_pod=next(iter(self._pods_of[key]), None),
+            expects_pod=key is not None and self._pods.is_creating_for(key),
             disrupted_at=max(filter(None, disruptions), default=None),
             job=job if job and resource.controls(job) else None,
             submitter_pods=self._submitter_pods_of[resource.key],

@@ -131,5 +131,8 @@ def _seconds_to_next_deadline(seen: Observed, notes: Notes) -> float | None:
         moments += [submitter_expiry(seen), *(moment for moment, _ in schedule(seen))]
     elif seen.state != State.SUSPENDED:
         moments += [seen.deadline, seen.pre_running_deadline, seen.silence_deadline, seen.submitter_deadline]
+    if seen.expects_pod and seen.cluster is None:
+        # No event would tell that its creation has failed.
+        moments.append(seen.now + timedelta(seconds=1))
     waits = ((moment - seen.now).total_seconds() for moment in moments if moment and moment > seen.now)
     return min(waits, default=None)

@@ -2,12 +2,35 @@
 
 import asyncio
 
+import pytest
+
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
-from raycontroller.kube.resources import JOBS, PODS, SERVICES
+from raycontroller.kube.client import Client
+from raycontroller.kube.errors import KubeError
+from raycontroller.kube.resources import JOBS, PODS, SECRETS, SERVICES
 from raycontroller.reconcilers.rayjob.view import POLL_SECONDS
 from tests.integration.reconcilers.world import condition, label, until
 from tests.job_specs import selector
+
+
+class HeldCreate:
+    """Holds up the operator's creates of one kind."""
+
+    def __init__(self, monkeypatch, held, fails=False):
+        self.began, self.may_go_on, self.sent = asyncio.Event(), asyncio.Event(), []
+        real = Client.create
+
+        async def create(client, resource, manifest):
+            if resource == held:
+                self.began.set()
+                await self.may_go_on.wait()
+                if fails:
+                    raise KubeError("refused")
+            self.sent.append(resource)
+            return await real(client, resource, manifest)
+
+        monkeypatch.setattr(Client, "create", create)
 
 
 async def test_a_job_runs_to_complete_and_then_costs_nothing(job, world, operator):
@@ -168,3 +191,32 @@ async def test_ray_is_not_asked_about_a_job_while_it_is_paused(job, world, opera
     job.ray.jobs.end(job.id)
     await pause(None)
     await job.status("Complete")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_suspension_waits_for_a_pod_that_is_still_being_created(job, world, monkeypatch, fails):
+    create = HeldCreate(monkeypatch, PODS, fails=fails)
+    await job.create(shutdownAfterJobFinishes=True)
+    await create.began.wait()
+    await job.set("suspend", True)
+    await job.status("Suspending", says="until a Pod that is being created is gone")
+    assert await world.list(RAY_CLUSTERS) == []
+
+    create.may_go_on.set()
+    await job.status("Suspended")
+    assert await world.list(PODS) == []
+
+
+async def test_a_cluster_that_is_deleted_during_its_first_pass_gets_no_pods(
+    job, world, operator, monkeypatch
+):
+    create = HeldCreate(monkeypatch, SECRETS)
+    await job.create(shutdownAfterJobFinishes=True)
+    await create.began.wait()
+    await job.set("suspend", True)
+    await job.status("Suspended")
+
+    create.may_go_on.set()
+    await operator.settle()
+    assert SECRETS in create.sent
+    assert PODS not in create.sent
