@@ -43,8 +43,12 @@ class Operators:
         self._kubeconfig = sandbox.service_account_kubeconfig(OPERATOR_NAMESPACE, OPERATOR_NAME)
 
     @contextmanager
-    def running(self, contender: str, *more_flags: str, only: str = "") -> Iterator[Path]:
-        """Gives its log. It leads for the length of the block, unless it has `only` some namespaces."""
+    def running(
+        self, contender: str, *more_flags: str, only: str = "", stands_by: bool = False
+    ) -> Iterator[Path]:
+        """Gives its log. It leads for the length of the block, unless it has `only` some namespaces,
+        or `stands_by` while another leads.
+        """
         flags = [
             f"--kubeconfig={self._kubeconfig}",
             f"--metrics-addr=127.0.0.1:{next(self._ports)}",
@@ -56,7 +60,7 @@ class Operators:
         last = self._leader()
         with self._sandbox.serve(*command(contender, self._peer), *flags) as server:
             try:
-                if not only:
+                if not (only or stands_by):
                     wait_until(f"{contender} leads", lambda: self._leader() not in ("", last))
                 yield server.log
                 assert server.process.poll() is None, f"{contender} has exited"

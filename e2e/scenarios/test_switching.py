@@ -4,6 +4,7 @@ Each test has a sandbox of its own, since it changes the CRDs. Between two `runn
 """
 
 import uuid
+from contextlib import ExitStack
 
 import pytest
 
@@ -166,6 +167,20 @@ def test_a_job_on_a_cluster_of_its_own_runs_once(operators, namespace, mode):
     with operators.running(OURS):
         taken_over(namespace, OURS)
         jobs.assert_each_completes_its_only_run()
+    assert lives(namespace) == before
+
+
+def test_in_a_rolling_swap_of_the_image_we_wait_for_kuberays_lease(operators, namespace):
+    with ExitStack() as until_the_end:
+        with operators.running(KUBERAY):
+            log = until_the_end.enter_context(operators.running(OURS, stands_by=True))
+            wait_until("it stands by", lambda: "Waiting for the Lease" in log.read_text())
+            namespace.apply(ray_cluster("ray", workers=1, **TOKEN))
+            namespace.wait_for_cluster("ray", workers=1)
+            assert "Acquired the Lease" not in log.read_text()
+            before = lives(namespace)
+        taken_over(namespace, OURS)
+        assert_workers_have_joined(namespace, "ray", 1)
     assert lives(namespace) == before
 
 

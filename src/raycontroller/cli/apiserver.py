@@ -61,7 +61,6 @@ def _origin(text: str) -> str:
 
 
 def _flags() -> list[click.Option]:
-
     def value(metavar: str, convert: Callable[[str], object], *names: str, help: str) -> click.Option:
         return click.Option(names, metavar=metavar, callback=_checked(convert), help=help)
 

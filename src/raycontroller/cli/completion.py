@@ -30,7 +30,6 @@ def complete_resource(ctx: click.Context, _: click.Parameter, start: str) -> lis
 
 
 def _names(ctx: click.Context, resource: Resource, start: str) -> list[str]:
-
     async def listed(client: Client, namespace: str) -> list[str]:
         scope = Scope(resource, None if resource == NAMESPACES else namespace)
         pages = client.pages(scope, metadata_only=True)

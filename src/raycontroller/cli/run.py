@@ -15,7 +15,7 @@ lazy from raycontroller.settings import Settings
 
 
 def _flags() -> list[click.Option]:
-    # Naming it in the decorator would import it.
+    """Keeps the import lazy: the decorator below would resolve any name that it is given."""
     return operator_flags()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, FailFast, Field
@@ -208,7 +209,7 @@ class HasRequestsInFlight:
                 )
             return False
 
-        for start in range(0, len(self.nodes), _SCRAPES_AT_ONCE):
-            if any(await asyncio.gather(*map(is_busy, self.nodes[start : start + _SCRAPES_AT_ONCE]))):
+        for batch in batched(self.nodes, _SCRAPES_AT_ONCE, strict=False):
+            if any(await asyncio.gather(*map(is_busy, batch))):
                 return True
         return False

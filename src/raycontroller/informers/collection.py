@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from raycontroller.informers.informer import Informer
-from raycontroller.informers.names import Names
+from raycontroller.informers.names import Names, Prefix, prefix_of
 from raycontroller.informers.store import Change
 from raycontroller.kube.client import Client
 from raycontroller.kube.errors import AlreadyExists, Conflict, KubeError, NotFound
@@ -41,7 +41,7 @@ class Collection[T: Object](Informer[T]):
         self._names = Names(is_taken=lambda key: self.get(key) is not None)
         self._altered: dict[Key, tuple[Manifest, Manifest]] = {}
         """The last status that we sent and what the server kept of it, where the two differ."""
-        self._creating_for: Counter[Key] = Counter()
+        self._creating_for: Counter[Key | None] = Counter()
         self.store.subscribe(self._forget_deleted)
 
     async def fetch(self, key: Key) -> T | None:
@@ -56,10 +56,11 @@ class Collection[T: Object](Informer[T]):
         return batch.done[0]
 
     async def create_all(self, manifests: Sequence[Manifest]) -> Batch[T]:
-        owners = Counter(owner for manifest in manifests for owner in _owners(manifest))
+        prefixes = set(filter(None, map(prefix_of, manifests)))
+        owners = Counter(prefix.owner for prefix in prefixes)
         self._creating_for += owners
         try:
-            for prefix in filter(None, {_name_prefix(manifest) for manifest in manifests}):
+            for prefix in prefixes:
                 await self._resolve_doubts(prefix)
         except KubeError as error:
             return Batch(error=error)
@@ -68,9 +69,12 @@ class Collection[T: Object](Informer[T]):
         finally:
             self._creating_for -= owners
 
-    def is_creating_for(self, owner: Key) -> bool:
-        """Whether a child is on its way that the store cannot show yet. One that fails causes no event."""
-        return owner in self._creating_for
+    async def confirm_none_is_coming(self, owner: Key) -> None:
+        """Raises Conflict if the store may lack an object with a generated name that we made for `owner`."""
+        if owner in self._creating_for:
+            raise Conflict(409, f"a {self.resource.kind} of {owner} is being created")
+        for prefix in self._names.doubted_prefixes(owner):
+            await self._resolve_doubts(prefix)
 
     async def replace(self, manifest: Manifest) -> T:
         return await self._update(self._client.replace(self.resource, manifest))
@@ -126,7 +130,7 @@ class Collection[T: Object](Informer[T]):
         return await _write_batch(cached, lambda each: self.delete(each, grace_seconds=grace_seconds))
 
     async def _create(self, manifest: Manifest) -> T:
-        prefix = _name_prefix(manifest)
+        prefix = prefix_of(manifest)
         if prefix is None:
             return self._record(await self._client.create(self.resource, manifest))
         key = self._names.choose(prefix)
@@ -141,7 +145,7 @@ class Collection[T: Object](Informer[T]):
                 raise Conflict(error.code, str(error)) from error
             raise
 
-    async def _resolve_doubts(self, prefix: Key) -> None:
+    async def _resolve_doubts(self, prefix: Prefix) -> None:
         """Raises Conflict if a create that seemed to fail has happened, so that the caller counts again."""
         # Even one that the watch has delivered by now may have come after the caller counted.
         created = [key for key in self._names.doubted(prefix) if self.get(key) or await self.fetch(key)]
@@ -166,16 +170,6 @@ class Collection[T: Object](Informer[T]):
         if self._selector is None or self._selector.matches(manifest["metadata"].get("labels", {})):
             self.store.record(written)
         return written
-
-
-def _owners(manifest: Manifest) -> list[Key]:
-    metadata = manifest["metadata"]
-    return [Key(metadata["namespace"], owner["name"]) for owner in metadata.get("ownerReferences", ())]
-
-
-def _name_prefix(manifest: Manifest) -> Key | None:
-    metadata = manifest["metadata"]
-    return None if metadata.get("name") else Key(metadata["namespace"], metadata["generateName"])
 
 
 async def _write_batch[Item, T: Object](

@@ -8,8 +8,9 @@ of the two succeeds.
 import random
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
-from raycontroller.kube.objects import Key
+from raycontroller.kube.objects import Key, Manifest
 from raycontroller.kube.rehearsal import REHEARSAL
 
 # Kubernetes' own alphabet and limits for generateName.
@@ -25,15 +26,28 @@ def random_suffix() -> str:
     return suffix
 
 
-class Names:
-    """A prefix is a Key of a namespace and a generateName."""
+class Prefix(NamedTuple):
+    namespace: str
+    name: str
+    """The generateName."""
+    owner: Key | None
 
+
+def prefix_of(manifest: Manifest) -> Prefix | None:
+    metadata = manifest["metadata"]
+    if metadata.get("name"):
+        return None
+    owners = (Key(metadata["namespace"], each["name"]) for each in metadata.get("ownerReferences", ()))
+    return Prefix(metadata["namespace"], metadata["generateName"], next(owners, None))
+
+
+class Names:
     def __init__(self, is_taken: Callable[[Key], bool]) -> None:
         self._is_taken = is_taken
-        self._doubts: dict[Key, dict[Key, float]] = {}
+        self._doubts: dict[Prefix, dict[Key, float]] = {}
         """By prefix, the names whose creates got no clear answer, and since when."""
 
-    def choose(self, prefix: Key) -> Key:
+    def choose(self, prefix: Prefix) -> Key:
         # A doubted name goes first, even if it is taken by now: the caller has not counted that object,
         # so its create must fail.
         if doubts := self._doubts.get(prefix):
@@ -43,7 +57,7 @@ class Names:
             pass
         return key
 
-    def doubt(self, prefix: Key, key: Key) -> None:
+    def doubt(self, prefix: Prefix, key: Key) -> None:
         now = time.monotonic()
         # Nothing else would drop the doubts of an owner that has been deleted.
         self._doubts = {
@@ -53,8 +67,11 @@ class Names:
         }
         self._doubts.setdefault(prefix, {})[key] = now
 
-    def doubted(self, prefix: Key) -> list[Key]:
+    def doubted(self, prefix: Prefix) -> list[Key]:
         return list(self._doubts.get(prefix, ()))
 
-    def confirm(self, prefix: Key, key: Key) -> None:
+    def doubted_prefixes(self, owner: Key) -> list[Prefix]:
+        return [prefix for prefix in self._doubts if prefix.owner == owner]
+
+    def confirm(self, prefix: Prefix, key: Key) -> None:
         self._doubts.get(prefix, {}).pop(key, None)

@@ -127,7 +127,7 @@ class Borrowed:
 
 def _require_any(paths: str) -> None:
     if not any(Path(path).expanduser().is_file() for path in paths.split(os.pathsep)):
-        raise FileNotFoundError("no such file")
+        raise FileNotFoundError("no such file, or its folder may not be entered")
 
 
 def _environment_proxy(server: str) -> str | None:

@@ -21,6 +21,11 @@ def cluster_of(child: Object) -> Key | None:
     return Key(child.meta.namespace, name) if name else None
 
 
+def cluster_of_job(job: RayObject) -> Key | None:
+    name = job.status.get("rayClusterName")
+    return Key(job.meta.namespace, name) if name else None
+
+
 def ray_clusters(manager: Manager) -> Collection[RayObject]:
     return manager.collection(RAY_CLUSTERS, RayObject, needs=["patch", "patch status"])
 

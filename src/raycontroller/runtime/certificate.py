@@ -31,7 +31,7 @@ class Certificate:
     def refresh(self) -> None:
         """Raises BadCertificate once for each change that is for the worse, and keeps the last good pair."""
         try:
-            contents: object = tuple(file.read_bytes() if file.exists() else None for file in self._files)
+            contents: object = tuple(map(_read_if_there, self._files))
         except OSError as error:
             contents = error.errno
         seen, self._seen = self._seen, contents
@@ -65,3 +65,11 @@ class Certificate:
         # OpenSSL calls this for a client that sends no name too.
         assert self._current
         connection.context = self._current
+
+
+def _read_if_there(file: Path) -> bytes | None:
+    # `exists` also denies a file in a folder that we may not enter, and that must not mean plain HTTP.
+    try:
+        return file.read_bytes()
+    except FileNotFoundError, NotADirectoryError:
+        return None

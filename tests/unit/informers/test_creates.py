@@ -1,15 +1,15 @@
 """Creates whose outcome we do not learn."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from raycontroller.informers.collection import BATCH_IN_FLIGHT, Collection
-from raycontroller.kube.errors import AlreadyExists, ApiError, Forbidden, Unreachable
-from raycontroller.kube.objects import Object
+from raycontroller.kube.errors import AlreadyExists, ApiError, Conflict, Forbidden, Unreachable
+from raycontroller.kube.objects import Key, Object
 from raycontroller.kube.resources import CONFIG_MAPS
 from raycontroller.runtime.background import running
 from tests.unit.informers.model_server import ModelServer
@@ -83,3 +83,21 @@ async def test_an_error_that_is_not_the_servers_leaves_a_batch_as_it_is():
     unaddressable = {"metadata": {"namespace": "", "name": "one"}}
     with pytest.raises(ValueError, match="not a valid"):
         await Collection(FaultyServer([]), CONFIG_MAPS, Object).create_all([WORKER, unaddressable])
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize(("fate", "has_happened"), [("reply lost", True), ("never arrives", False)])
+async def test_an_owner_learns_of_a_child_that_no_watch_has_shown_yet(fate, has_happened):
+    cache = Collection(FaultyServer([(fate, 0)]), CONFIG_MAPS, Object)
+    child = {"metadata": WORKER["metadata"] | {"ownerReferences": [{"name": "owner"}]}}
+    creating = asyncio.create_task(cache.create_all([child]))
+    await asyncio.sleep(0.5)
+    await cache.confirm_none_is_coming(Key("a", "another"))
+    with pytest.raises(Conflict, match="is being created"):
+        await cache.confirm_none_is_coming(Key("a", "owner"))
+
+    await creating
+    with pytest.raises(Conflict, match="did create") if has_happened else nullcontext():
+        await cache.confirm_none_is_coming(Key("a", "owner"))
+    assert len(list(cache.store)) == has_happened
+    await cache.confirm_none_is_coming(Key("a", "owner"))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from itertools import batched
 
 from raycontroller.api.validation.names import is_subdomain
 from raycontroller.apiserver.call import Call, Operation
@@ -24,10 +25,8 @@ async def find_templates(
     """Those of `names` that exist."""
     keys = [Key(namespace, name) for name in sorted(names) if is_subdomain(name)]
     found: list[Manifest | None] = []
-    for start in range(0, len(keys), _AT_ONCE):
-        found += await asyncio.gather(
-            *(client.find(CONFIG_MAPS, key) for key in keys[start : start + _AT_ONCE])
-        )
+    for batch in batched(keys, _AT_ONCE, strict=False):
+        found += await asyncio.gather(*(client.find(CONFIG_MAPS, key) for key in batch))
     return {
         stored["metadata"]["name"]: read_template(stored)
         for stored in found

@@ -92,6 +92,7 @@ class Deletion:
         await writer.carry_out([plan_teardown(observed, "the cluster was deleted")])
         if observed.heads:
             return False
+        await writer.pods.confirm_none_is_coming(resource.key)
 
         key = key_of(wanted)
         with attempt("Create", "RedisCleanupJob", key.name):

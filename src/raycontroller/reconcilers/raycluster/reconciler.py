@@ -129,7 +129,9 @@ class RayClusterReconciler:
     ) -> tuple[RayObject, Deadlines]:
         """Also returns the resource, since its status records the suspension before the first Pod goes."""
         resource = observed.resource
-        if observed.pods and not is_true(resource.status, SUSPENDING):
+        if not observed.pods:
+            await self._pods.confirm_none_is_coming(resource.key)
+        elif not is_true(resource.status, SUSPENDING):
             resource = await self._reporter.report(observed, notes, writer.failures)
         await writer.carry_out([plan_teardown(self._observe(resource), "the cluster is suspended")])
         # A suspension that was called off ends with our own status write, which brings no pass to resume in.

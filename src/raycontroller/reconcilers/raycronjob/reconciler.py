@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from raycontroller.api.resources import RAY_CRON_JOBS, RAY_JOBS
 from raycontroller.api.validation import InvalidSpec
 from raycontroller.api.validation.cronjob import CronJob, parse_cron_job
-from raycontroller.kube.errors import AlreadyExists
+from raycontroller.kube.errors import AlreadyExists, Conflict
 from raycontroller.kube.objects import Key, Manifest, format_time
 from raycontroller.kube.rehearsal import Memo
+from raycontroller.reconcilers.caches import cluster_of, cluster_of_job, ray_clusters, ray_pods
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycronjob.jobs import FINALIZER, cron_of, is_held, job_manifest, job_name
 from raycontroller.reconcilers.raycronjob.planning import READY, Observed, Reason, plan_pruning, plan_tick
@@ -38,6 +39,8 @@ class Notes:
     """As last reported. KubeRay's CRD stores only `lastScheduleTime`, so the rest would always be news."""
     started: datetime | None = None
     """The last tick, for as long as the status cannot be stored. Its job may be gone before that."""
+    replaced: set[Key] = field(default_factory=set)
+    """The clusters of the jobs that were deleted for the coming tick."""
 
 
 class RayCronJobReconciler:
@@ -45,6 +48,8 @@ class RayCronJobReconciler:
         self.crons = manager.collection(RAY_CRON_JOBS, RayObject, needs=None)
         self.jobs = manager.collection(RAY_JOBS, RayObject, needs=["create", "patch", "delete"])
         self._jobs_of = self.jobs.store.index(cron_of)
+        self._clusters, self._pods = ray_clusters(manager), ray_pods(manager)
+        self._pods_of = self._pods.store.index(cluster_of)
         self._recorder = manager.recorder(RAY_CRON_JOBS)
         self._gates = settings.gates
         self._notes: Memo[Notes] = Memo()
@@ -82,8 +87,8 @@ class RayCronJobReconciler:
             parsed = parse_cron_job(cron.manifest, self._gates)
         except InvalidSpec as invalid:
             parsed = invalid.with_traceback(None)
-        status, started = (known.status, known.started) if known else (cron.status, None)
-        notes = self._notes[cron.key] = Notes(cron.meta.uid, cron.meta.generation, parsed, status, started)
+        known = known or Notes(cron.meta.uid, cron.meta.generation, parsed, cron.status)
+        notes = self._notes[cron.key] = replace(known, generation=cron.meta.generation, parsed=parsed)
         return notes
 
     def _observe(self, cron: RayObject, notes: Notes) -> Observed:
@@ -95,8 +100,11 @@ class RayCronJobReconciler:
         """Returns the next tick."""
         plan = plan_tick(parsed.spec, parsed.schedule, self._observe(cron, notes))
         ready, refusal = plan.ready, None
+        notes.replaced.update(filter(None, map(cluster_of_job, plan.replace)))
         try:
             if plan.start:
+                await self._confirm_no_pods(notes.replaced)
+                notes.replaced.clear()
                 await self._start(cron, plan.start)
                 notes.started = plan.start
         except Failure as failure:
@@ -110,6 +118,14 @@ class RayCronJobReconciler:
         if refusal:
             raise refusal
         return plan.next_tick
+
+    async def _confirm_no_pods(self, clusters: set[Key]) -> None:
+        """A foreground deletion does not wait for Pods that are still being created."""
+        for cluster in clusters:
+            if self._clusters.get(cluster) is None:
+                await self._pods.confirm_none_is_coming(cluster)
+                if self._pods_of[cluster]:
+                    raise Conflict(409, f"RayCluster {cluster} has left a Pod")
 
     async def _start(self, cron: RayObject, tick: datetime) -> None:
         """A name that is taken counts as the tick's job."""

@@ -50,8 +50,6 @@ class Observed:
     own_clusters: Sequence[RayObject] = ()
     ray_pod: Pod | None = None
     """Any Pod with the cluster's name, which may outlive the cluster."""
-    expects_pod: bool = False
-    """Whether we are creating one for that cluster, which may arrive after the cluster has gone."""
     disrupted_at: datetime | None = None
 
     job: Job | None = None
@@ -177,8 +175,6 @@ class Observed:
         pods = [*self.submitter_pods, *([self.ray_pod] if self.ray_pod and not self.shares_cluster else [])]
         if pods:
             return f"Pod {pods[0].name}"
-        if self.expects_pod and not self.shares_cluster:
-            return "a Pod that is being created"
         return f"Ray job {self.attempt.job_id}" if self.shares_cluster and self.may_be_running else None
 
     # Ray

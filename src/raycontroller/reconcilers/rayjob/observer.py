@@ -12,7 +12,7 @@ from raycontroller.informers.store import Change
 from raycontroller.kube.objects import Key, Manifest, parse_time
 from raycontroller.kube.rehearsal import Memo
 from raycontroller.kube.resources import JOBS, PODS
-from raycontroller.reconcilers.caches import cluster_of, ray_clusters, ray_jobs, ray_pods
+from raycontroller.reconcilers.caches import cluster_of, cluster_of_job, ray_clusters, ray_jobs, ray_pods
 from raycontroller.reconcilers.heads import Heads
 from raycontroller.reconcilers.objects import Job, RayObject
 from raycontroller.reconcilers.pods import Pod
@@ -42,16 +42,11 @@ class Notes:
     """By the name of the cluster. A Pod can be evicted and gone between two passes."""
 
 
-def _cluster_of_job(resource: RayObject) -> Key | None:
-    name = resource.status.get("rayClusterName")
-    return Key(resource.meta.namespace, name) if name else None
-
-
 def cluster_in_use(resource: RayObject) -> Key | None:
     """None between attempts, and once the RayJob has finished and has no Ray job left to stop."""
     tie = find_tie(resource.status)
     is_done = resource.status.get("jobDeploymentStatus") in FINISHED and not (tie and tie.status)
-    return None if is_done else _cluster_of_job(resource)
+    return None if is_done else cluster_of_job(resource)
 
 
 def job_of_submitter(pod: Pod) -> Key | None:
@@ -68,12 +63,11 @@ class Observer:
         self._submitter_pods_of = self.submitter_pods.store.index(job_of_submitter)
         self._clusters = ray_clusters(manager)
         self._clusters_of = self._clusters.store.index(owner_in_namespace)
-        self._pods = ray_pods(manager)
-        self._pods_of = self._pods.store.index(cluster_of)
+        self._pods_of = ray_pods(manager).store.index(cluster_of)
         # A shared cluster gathers finished jobs, which none of its events should wake.
         self._jobs_on = ray_jobs(manager).store.index(cluster_in_use)
         self._notes: Memo[Notes] = Memo()
-        self._pods.store.subscribe(self._note_disruption)
+        ray_pods(manager).store.subscribe(self._note_disruption)
 
     def jobs_on(self, cluster: Key | None) -> list[Key]:
         return [resource.key for resource in self._jobs_on[cluster]]
@@ -111,7 +105,7 @@ class Observer:
         return heard, poller
 
     def _in_kubernetes(self, resource: RayObject, notes: Notes) -> Observed:
-        key, job = _cluster_of_job(resource), self._jobs.get(resource.key)
+        key, job = cluster_of_job(resource), self._jobs.get(resource.key)
         cluster = self._clusters.get(key) if key else None
         stored = parse_time(resource.status.get("lastDisruptionTime"))
         disruptions = (stored, notes.disruptions.get(key.name) if key else None)
@@ -127,7 +121,6 @@ class Observer:
             head=self._heads.find(cluster) if cluster else None,
             own_clusters=self._clusters_of[resource.meta.namespace, resource.meta.uid],
             ray_pod=next(iter(self._pods_of[key]), None),
-            expects_pod=key is not None and self._pods.is_creating_for(key),
             disrupted_at=max(filter(None, disruptions), default=None),
             job=job if job and resource.controls(job) else None,
             submitter_pods=self._submitter_pods_of[resource.key],

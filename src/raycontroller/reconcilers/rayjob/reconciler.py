@@ -8,7 +8,7 @@ from raycontroller.api.rayjob import FINISHED, State
 from raycontroller.api.resources import RAY_JOBS
 from raycontroller.kube.objects import Key
 from raycontroller.manifests.scheduling import chosen_scheduler
-from raycontroller.reconcilers.caches import ray_jobs
+from raycontroller.reconcilers.caches import ray_jobs, ray_pods
 from raycontroller.reconcilers.objects import RayObject
 from raycontroller.reconcilers.raycluster.reconciler import RETRY_WITHIN
 from raycontroller.reconcilers.rayjob.cleanup import schedule, submitter_expiry
@@ -28,7 +28,7 @@ from raycontroller.settings import Settings
 class RayJobReconciler:
     def __init__(self, manager: Manager, settings: Settings) -> None:
         self._recorder = manager.recorder(RAY_JOBS)
-        self._ray_jobs = ray_jobs(manager)
+        self._ray_jobs, self._pods = ray_jobs(manager), ray_pods(manager)
         self.effects = Effects(manager, self._recorder, chosen_scheduler(settings))
         self.observer = Observer(manager, settings, self.effects.jobs)
 
@@ -77,6 +77,10 @@ class RayJobReconciler:
     async def _take(self, seen: Observed, step: Step, notes: Notes) -> None:
         if step.state == State.INITIALIZING:
             seen = replace(seen, resource=await self._add_finalizer(seen.resource))
+        elif seen.state in (State.RETRYING, State.SUSPENDING) and seen.cluster is None:
+            # The cluster can be gone before the Pods that were being created for it arrive.
+            cluster = Key(seen.resource.meta.namespace, seen.attempt.cluster_name)
+            await self._pods.confirm_none_is_coming(cluster)
         written = await self._store(Report(seen, step), notes)
         notes.stopping_since = None
 
@@ -131,8 +135,5 @@ def _seconds_to_next_deadline(seen: Observed, notes: Notes) -> float | None:
         moments += [submitter_expiry(seen), *(moment for moment, _ in schedule(seen))]
     elif seen.state != State.SUSPENDED:
         moments += [seen.deadline, seen.pre_running_deadline, seen.silence_deadline, seen.submitter_deadline]
-    if seen.expects_pod and seen.cluster is None:
-        # No event would tell that its creation has failed.
-        moments.append(seen.now + timedelta(seconds=1))
     waits = ((moment - seen.now).total_seconds() for moment in moments if moment and moment > seen.now)
     return min(waits, default=None)

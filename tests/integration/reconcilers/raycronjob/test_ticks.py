@@ -1,8 +1,11 @@
+import asyncio
+
 from raycontroller.api.raycluster import MULTI_KUEUE
 from raycontroller.api.resources import RAY_CRON_JOBS, RAY_JOBS
 from raycontroller.informers.collection import Collection
 from raycontroller.kube.errors import Unreachable
 from raycontroller.kube.resources import EVENTS, PODS
+from tests.integration.reconcilers.held_create import HeldCreate
 from tests.integration.reconcilers.world import condition, name_of, until
 
 
@@ -121,6 +124,21 @@ async def test_replace_starts_the_tick_once_the_earlier_job_s_pods_are_gone(cron
     await world.release(head)
     await world.get(RAY_JOBS, second)
     assert await cron.jobs() == {second}
+
+
+async def test_replace_also_waits_for_a_pod_that_is_still_being_created(cron, world, operator, monkeypatch):
+    create = HeldCreate(monkeypatch, PODS)
+    await cron.create(concurrencyPolicy="Replace", job={})
+    first = await cron.run()
+    await create.began.wait()
+    second = await cron.tick()
+    await world.gone(RAY_JOBS, first)
+    await asyncio.sleep(0.5)
+    assert await cron.jobs() == set()
+
+    create.may_go_on.set()
+    await world.get(RAY_JOBS, second)
+    assert not [name for name in map(name_of, await world.list(PODS)) if name.startswith(first)]
 
 
 async def test_history_limits_delete_only_its_own_oldest_jobs(cron, world, operator):

@@ -6,31 +6,11 @@ import pytest
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_JOBS
-from raycontroller.kube.client import Client
-from raycontroller.kube.errors import KubeError
 from raycontroller.kube.resources import JOBS, PODS, SECRETS, SERVICES
 from raycontroller.reconcilers.rayjob.view import POLL_SECONDS
+from tests.integration.reconcilers.held_create import HeldCreate
 from tests.integration.reconcilers.world import condition, label, until
 from tests.job_specs import selector
-
-
-class HeldCreate:
-    """Holds up the operator's creates of one kind."""
-
-    def __init__(self, monkeypatch, held, fails=False):
-        self.began, self.may_go_on, self.sent = asyncio.Event(), asyncio.Event(), []
-        real = Client.create
-
-        async def create(client, resource, manifest):
-            if resource == held:
-                self.began.set()
-                await self.may_go_on.wait()
-                if fails:
-                    raise KubeError("refused")
-            self.sent.append(resource)
-            return await real(client, resource, manifest)
-
-        monkeypatch.setattr(Client, "create", create)
 
 
 async def test_a_job_runs_to_complete_and_then_costs_nothing(job, world, operator):
@@ -199,8 +179,9 @@ async def test_a_suspension_waits_for_a_pod_that_is_still_being_created(job, wor
     await job.create(shutdownAfterJobFinishes=True)
     await create.began.wait()
     await job.set("suspend", True)
-    await job.status("Suspending", says="until a Pod that is being created is gone")
-    assert await world.list(RAY_CLUSTERS) == []
+    await world.gone(RAY_CLUSTERS, (await job.status("Suspending"))["rayClusterName"])
+    await asyncio.sleep(0.5)
+    assert (await job.get())["status"]["jobDeploymentStatus"] == "Suspending"
 
     create.may_go_on.set()
     await job.status("Suspended")
