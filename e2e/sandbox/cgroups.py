@@ -1,6 +1,7 @@
 """One control group around a whole sandbox. It bounds the memory, and every Pod's group nests inside it."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 from e2e.sandbox.processes import run
 
 ROOT = Path("/sys/fs/cgroup")
+_CLONE_NEWCGROUP = 0x02000000
 
 
 def is_v2() -> bool:
@@ -56,7 +58,9 @@ def _hand_down_controllers() -> None:
 def enter(folders: list[Path]) -> None:
     """Move this process into the group, and into a new cgroup namespace that has the group at its top."""
     _join(folders)
-    os.unshare(os.CLONE_NEWCGROUP)
+    # conda-forge's Python is built on headers that lack os.CLONE_NEWCGROUP.
+    if ctypes.CDLL(None, use_errno=True).unshare(_CLONE_NEWCGROUP):
+        raise OSError(ctypes.get_errno(), "Cannot make a cgroup namespace")
     if is_v2():
         # The top must be empty to hand controllers down, so leave it before any fork.
         leaf = folders[0] / "init"
