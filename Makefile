@@ -43,8 +43,9 @@ OLDER_RAY ?= 2.52.0 2.46.0
 MAIN_SCENARIOS := $(patsubst %,e2e/scenarios/test_%.py,raycluster autoscaling rayjob raycronjob rayservice)
 
 older: $(READY) ## The main scenarios on each Ray in OLDER_RAY
-	set -e; for version in $(OLDER_RAY); do RAYCONTROLLER_RAY_VERSION=$$version \
-		$(BIN)/pytest $(MAIN_SCENARIOS) --verbose -m "not slow and not latest_ray" $(ARGS); done
+	failed=; for version in $(OLDER_RAY); do RAYCONTROLLER_RAY_VERSION=$$version \
+		$(BIN)/pytest $(MAIN_SCENARIOS) --verbose -m "not slow and not latest_ray" $(ARGS) || failed=1; \
+	done; test -z "$$failed"
 
 bench: $(READY) ## Speed and memory; ARGS="--peer PATH" compares with KubeRay (uses sudo)
 	$(AS_ROOT) $(BIN)/python -m e2e.bench $(ARGS)

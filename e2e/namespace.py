@@ -105,7 +105,9 @@ class Namespace:
         head = self.head(cluster)
         target = (name_of(head), "--container", head["spec"]["containers"][0]["name"])
         python = ("timeout", str(timeout), "python", "-")
-        return self.kubectl("exec", "--stdin", *target, "--", *python, input=textwrap.dedent(code)).strip()
+        output = self.kubectl("exec", "--stdin", *target, "--", *python, input=textwrap.dedent(code))
+        # Ray prints its own warnings there too, in colour.
+        return "\n".join(line for line in output.splitlines() if not line.startswith("\x1b[")).strip()
 
     def diagnosis(self) -> str:
         """What one would look at first when something here went wrong."""
