@@ -9320,7 +9320,7 @@ spec:
                 minimum: 0
                 type: integer
               rayClusterDrainTimeoutSeconds:
-                description: How much longer it may stay while its proxies have requests in flight.
+                description: How much longer it may stay while it has requests in flight.
                 format: int32
                 minimum: 0
                 type: integer

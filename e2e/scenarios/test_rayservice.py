@@ -1,6 +1,7 @@
 """One service through all that can happen to it, under continuous requests. The tests run in order."""
 
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -98,7 +99,8 @@ class TestOneService:
         with service.under_load() as load:
             service.patch(serveConfigV2="applications: [{name: app, args: {key: hunter2}}]")
             rejection = service.condition("Stalled", reason="ServeConfigRejected")["message"]
-            assert rejection.endswith("applications.0.import_path Field required")
+            assert re.search("import_path.*[Ff]ield required", rejection)
+            assert "hunter2" not in rejection
 
             service.patch(serveConfigV2=version(3, "absent:app"))
             assert "absent" in service.condition("Degraded", reason="ApplicationRolledBack")["message"]
@@ -136,9 +138,10 @@ class TestOneService:
             model = json.loads(service.on_head(new, DETAILS))["applications"]["app"]["deployments"]["Model"]
             assert [each["state"] for each in model["replicas"]] == ["RUNNING"] * 2
 
-            # It outlasts the deletion delay, and the head that it runs on would not wait for it.
+            # It outlasts the deletion delay and Ray's memory of a proxy's last report, and the head that it
+            # runs on would not wait for it.
             long_request = pool.submit(
-                sandbox.run, "curl", "--fail", "--max-time", "90", f"{service.url()}?sleep=25"
+                sandbox.run, "curl", "--fail", "--max-time", "90", f"{service.url()}?sleep=55"
             )
             time.sleep(12)  # Ray's metrics are up to 10 s old.
             service.namespace.kubectl("annotate", "rayservice", service.name, f"ray.io/promote={new}")

@@ -32,6 +32,7 @@ class FakeDashboard:
         """None turns authentication off."""
         self.has_auth_route = has_auth_route
         """False is Ray before 2.52."""
+        self.version = "2.61.0"
         self.jobs = FakeJobs()
         self.apis = [self.jobs, *apis]
         self.session = _new_session()
@@ -83,7 +84,7 @@ class FakeDashboard:
         return web.json_response({"authentication_mode": "disabled" if self.token is None else "token"})
 
     async def _version(self, request):
-        return web.json_response({"version": "4", "ray_version": "2.61.0", "session_name": self.session})
+        return web.json_response({"version": "4", "ray_version": self.version, "session_name": self.session})
 
     async def _health(self, request):
         return web.Response(text="success")

@@ -29,6 +29,9 @@ class FakeServe:
         self.room = math.inf
         """How many replicas of a deployment can start."""
         self.in_flight = 0
+        self.gauge = "ray_serve_num_ongoing_http_requests"
+        self.empty_scrapes = 0
+        """How many show nothing before the next report, as on Ray 2.52."""
         self.forget()
 
     def forget(self):
@@ -125,5 +128,8 @@ class FakeServe:
         return web.Response(status=200 if self.config and not self.building else 503)
 
     async def _metrics(self, request):
-        sample = f'ray_serve_num_ongoing_http_requests{{node_ip_address="{self.host}"}} {self.in_flight:.1f}'
-        return web.Response(text=f"# TYPE ray_serve_num_ongoing_http_requests gauge\n{sample}\n")
+        if self.empty_scrapes:
+            self.empty_scrapes -= 1
+            return web.Response()
+        sample = f'{self.gauge}{{node_ip_address="{self.host}"}} {self.in_flight:.1f}'
+        return web.Response(text=f"# TYPE {self.gauge} gauge\n{sample}\n")

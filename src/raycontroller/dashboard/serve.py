@@ -1,4 +1,4 @@
-"""Ray Serve's API, and the two things that only its proxies can tell."""
+"""Ray Serve's API, and the two things that only its nodes can tell."""
 
 import asyncio
 import re
@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import batched
 from typing import Annotated, Any
 
+from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, FailFast, Field
 
 from raycontroller.dashboard.client import Dashboard, Refusal
@@ -29,7 +30,15 @@ _MAX_MESSAGE = 4000
 _HEALTH = Call("GET", "/-/healthz", timeout=2, max_bytes=2**16)
 _METRICS = Call("GET", "/metrics", timeout=5, max_bytes=_MAX_BYTES)
 _SCRAPES_AT_ONCE = 8
-_IN_FLIGHT = re.compile(rb"^ray_serve_num_ongoing_(?:http|grpc)_requests\{.*\} 0*[1-9]", re.MULTILINE)
+# A proxy reports only as a request begins or ends, and Ray expires gauges. A replica keeps reporting.
+_IN_FLIGHT = re.compile(
+    rb"^ray_serve_(?:num_ongoing_(?:http|grpc)_requests|replica_processing_queries)\{.*\} 0*[1-9]",
+    re.MULTILINE,
+)
+_KEEPS_GAUGES = Version("2.61")
+"""Ray 2.52 shows each report to one scrape only, which may be Prometheus's. This one is known not to."""
+_SCRAPES_OF_TWO_REPORTS = 22
+"""At one a second."""
 
 
 def _shorten(message: str) -> str:
@@ -202,6 +211,13 @@ class HasRequestsInFlight:
     nodes: tuple[Head, ...]
 
     async def __call__(self, dashboard: Dashboard) -> bool:
+        for _ in range(0 if await _keeps_gauges(dashboard) else _SCRAPES_OF_TWO_REPORTS):
+            if await self._scrape(dashboard):
+                return True
+            await asyncio.sleep(1)
+        return await self._scrape(dashboard)
+
+    async def _scrape(self, dashboard: Dashboard) -> bool:
         async def is_busy(node: Head) -> bool:
             with suppress(DashboardError):
                 return bool(
@@ -213,3 +229,13 @@ class HasRequestsInFlight:
             if any(await asyncio.gather(*map(is_busy, batch))):
                 return True
         return False
+
+
+class _Release(BaseModel):
+    ray_version: str = Field(max_length=100)
+
+
+async def _keeps_gauges(dashboard: Dashboard) -> bool:
+    with suppress(DashboardError, InvalidVersion):
+        return Version((await dashboard.get("/api/version", _Release)).ray_version) >= _KEEPS_GAUGES
+    return False

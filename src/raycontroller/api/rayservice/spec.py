@@ -77,7 +77,7 @@ class RayServiceSpec(Model):
     )
     ray_cluster_drain_timeout_seconds: Int32 = Field(
         DEFAULT_DRAIN_TIMEOUT,
-        description="How much longer it may stay while its proxies have requests in flight.",
+        description="How much longer it may stay while it has requests in flight.",
         json_schema_extra={"minimum": 0},
     )
     suspend: bool = Field(False, description="Deletes the clusters and Services, until it is unset.")

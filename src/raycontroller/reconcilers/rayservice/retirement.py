@@ -21,7 +21,7 @@ class Retirement(Enum):
     """The time at which it lost its role has yet to be noted on it."""
     DELAYED = auto()
     DRAINING = auto()
-    """It goes as soon as its proxies have no request in flight."""
+    """It goes as soon as it has no request in flight."""
     OVERDUE = auto()
 
 
