@@ -68,6 +68,8 @@ class FakeDashboard:
     @web.middleware
     async def _record(self, request, handler):
         self.requests.append((request.method, request.path, request.headers))
+        if "User-Agent" not in request.headers:
+            return web.Response(status=500)  # As Ray 2.46 does.
         return await (self.fault(request, handler) if self.fault else handler(request))
 
     @web.middleware

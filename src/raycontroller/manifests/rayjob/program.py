@@ -30,6 +30,8 @@ MENTION = re.compile(r"\$\{?([A-Za-z_]\w*)", re.ASCII)
 TROUBLE = (OSError, ValueError, KeyError, http.client.HTTPException)
 PATIENCE = 120
 TRIES = 30
+# Ray 2.46 fails on a request without one.
+AGENT = {"User-Agent": "raycontroller-submitter"}
 
 
 def permit_path(ticket: str, session: str) -> str:
@@ -46,7 +48,7 @@ class Ray:
 
     def call(self, method: str, path: str, body: object = None) -> tuple[int, str]:
         with closing(http.client.HTTPConnection(self.address, timeout=5 if body is None else 60)) as link:
-            headers = {"Content-Type": "application/json", **self.headers}
+            headers = {"Content-Type": "application/json", **AGENT, **self.headers}
             link.request(method, path, None if body is None else json.dumps(body), headers)
             reply = link.getresponse()
             return reply.status, reply.read().decode(errors="replace")
@@ -74,7 +76,7 @@ class Ray:
         host, _, port = self.address.rpartition(":")
         key = base64.b64encode(os.urandom(16)).decode()
         upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
-        headers = {"Host": self.address, "Sec-WebSocket-Key": key, **upgrade, **self.headers}
+        headers = {"Host": self.address, "Sec-WebSocket-Key": key, **upgrade, **AGENT, **self.headers}
         lines = [f"GET {path} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
         with socket.create_connection((host, int(port)), 5) as link, link.makefile("rb") as frames:
             link.sendall("\r\n".join(lines).encode())
