@@ -182,6 +182,7 @@ class TestOnClustersOfTheirOwn:
         jobs.apply(local_files_job(status_of(jobs, "tolerant", jobStatus="RUNNING")["rayClusterName"]))
         status_of(jobs, "local", **COMPLETE)
 
+    @pytest.mark.latest_ray  # Ray 2.46 and 2.52 themselves report such a job as failed.
     def test_with_fault_tolerance_a_job_is_followed_through_the_loss_of_its_head(self, jobs):
         cluster = status_of(jobs, "tolerant", jobStatus="RUNNING")["rayClusterName"]
         jobs.kubectl("delete", "pod", name_of(jobs.head(cluster)))
