@@ -37,8 +37,6 @@ _IN_FLIGHT = re.compile(
 )
 _KEEPS_GAUGES = Version("2.61")
 """Ray 2.52 shows each report to one scrape only, which may be Prometheus's. This one is known not to."""
-_SCRAPES_OF_TWO_REPORTS = 22
-"""At one a second."""
 
 
 def _shorten(message: str) -> str:
@@ -209,9 +207,11 @@ class HasRequestsInFlight:
     """Asks the metrics ports of a cluster's Pods. One that does not answer shows no request."""
 
     nodes: tuple[Head, ...]
+    watch_seconds: int
+    """For how long an older Ray must show none."""
 
     async def __call__(self, dashboard: Dashboard) -> bool:
-        for _ in range(0 if await _keeps_gauges(dashboard) else _SCRAPES_OF_TWO_REPORTS):
+        for _ in range(0 if await _keeps_gauges(dashboard) else self.watch_seconds):
             if await self._scrape(dashboard):
                 return True
             await asyncio.sleep(1)

@@ -67,10 +67,10 @@ async def test_a_proxy_is_healthy_only_if_it_says_so(dashboard, serve):
 async def test_any_node_can_show_requests_in_flight(dashboard, head, serve, gauge, requests):
     serve.gauge, serve.in_flight = f"ray_serve_{gauge}", requests
     nodes = (*[replace(head, port=CLOSED_PORT)] * 9, replace(head, port=NODE_PORT))
-    assert await HasRequestsInFlight(nodes)(dashboard) == bool(requests)
+    assert await HasRequestsInFlight(nodes, 0)(dashboard) == bool(requests)
 
 
 @pytest.mark.parametrize(("version", "is_found"), [("2.52.0", True), ("unknown", True), ("2.61.0", False)])
 async def test_an_empty_scrape_means_nothing_on_an_older_ray(dashboard, head, ray, serve, version, is_found):
     ray.version, serve.in_flight, serve.empty_scrapes = version, 1, 1
-    assert await HasRequestsInFlight((replace(head, port=NODE_PORT),))(dashboard) == is_found
+    assert await HasRequestsInFlight((replace(head, port=NODE_PORT),), 1)(dashboard) == is_found

@@ -39,8 +39,8 @@ class RayLink:
         answer = self._proxies.follow(owner, head, question).answer
         return None if answer is None else answer is True
 
-    def is_drained(self, owner: Key, member: Member) -> bool:
-        """Whether its proxies were asked, and none shows a request in flight. An error shows none."""
+    def is_drained(self, owner: Key, member: Member, watch_seconds: int) -> bool:
+        """Whether its nodes were asked, and none shows a request in flight. An error shows none."""
         head = self._heads.find(member.resource)
         if not (head and member.cluster):
             return True
@@ -52,7 +52,8 @@ class RayLink:
             for pod in sorted(member.pods, key=lambda pod: pod.name)
             if pod.state.running and pod.state.ip and (group := pod.meta.labels.get(labels.GROUP)) in groups
         )
-        return self._requests.follow(owner, head, HasRequestsInFlight(nodes)).answer not in (None, True)
+        question = HasRequestsInFlight(nodes, watch_seconds)
+        return self._requests.follow(owner, head, question).answer not in (None, True)
 
     def retain(
         self,

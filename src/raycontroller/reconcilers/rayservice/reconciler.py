@@ -20,7 +20,7 @@ from raycontroller.reconcilers.rayservice.delivery import holds
 from raycontroller.reconcilers.rayservice.member import Member
 from raycontroller.reconcilers.rayservice.observed import Observed
 from raycontroller.reconcilers.rayservice.observer import Notes, Observer
-from raycontroller.reconcilers.rayservice.retirement import Retirement, retirement_of
+from raycontroller.reconcilers.rayservice.retirement import Retirement, retirement_of, watch_seconds
 from raycontroller.reconcilers.rayservice.rollout import Step, next_step
 from raycontroller.reconcilers.rayservice.sender import Sender
 from raycontroller.reconcilers.rayservice.status import (
@@ -171,13 +171,15 @@ class RayServiceReconciler:
 
     async def _retire(self, notes: Notes, failures: list[Failure]) -> None:
         observed = self._observe(notes)
-        service = observed.resource
+        service, watch = observed.resource, watch_seconds(observed)
         for member in observed.retiring:
             match retirement_of(member, observed):
                 case Retirement.UNDATED:
                     stamp = {labels.RETIRED_AT: format_time(observed.now, micro=True)}
                     await noting(self._writer.annotate(member, stamp), failures)
-                case Retirement.DRAINING if self._link.is_drained(service.key, member):
+                case Retirement.WATCHED:
+                    self._link.is_drained(service.key, member, watch)
+                case Retirement.DRAINING if self._link.is_drained(service.key, member, watch):
                     await noting(self._writer.delete(service, member, "it is no longer used"), failures)
                 case Retirement.OVERDUE:
                     await noting(self._writer.delete(service, member, "its time to drain is up"), failures)

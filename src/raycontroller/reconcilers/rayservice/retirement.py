@@ -12,6 +12,8 @@ from raycontroller.reconcilers.rayservice.observed import Observed
 
 SWITCH_TIME = timedelta(seconds=2)
 """For the nodes to follow a changed Service. The deletion delay starts after it."""
+REPORT_SECONDS = 11
+"""Ray's processes report their metrics every 10 s."""
 
 
 class Retirement(Enum):
@@ -20,6 +22,8 @@ class Retirement(Enum):
     UNDATED = auto()
     """The time at which it lost its role has yet to be noted on it."""
     DELAYED = auto()
+    WATCHED = auto()
+    """Still delayed, but asked for requests already, so that the answer is there when the delay ends."""
     DRAINING = auto()
     """It goes as soon as it has no request in flight."""
     OVERDUE = auto()
@@ -31,10 +35,21 @@ def retirement_of(member: Member, observed: Observed) -> Retirement:
     since = parse_time(member.resource.meta.annotations.get(labels.RETIRED_AT))
     if since is None:
         return Retirement.UNDATED
-    # From the stored spec, since deletions go on while that is invalid.
     spec, age = observed.resource.spec, (observed.now - since - SWITCH_TIME).total_seconds()
-    delay = salvage_field(spec, "rayClusterDeletionDelaySeconds", default=DEFAULT_DELETION_DELAY)
+    delay = _delay(observed)
     if age < delay:
-        return Retirement.DELAYED
+        is_near = delay - age <= watch_seconds(observed) + SWITCH_TIME.total_seconds()
+        return Retirement.WATCHED if is_near else Retirement.DELAYED
     timeout = salvage_field(spec, "rayClusterDrainTimeoutSeconds", default=DEFAULT_DRAIN_TIMEOUT)
     return Retirement.OVERDUE if age >= delay + timeout else Retirement.DRAINING
+
+
+def watch_seconds(observed: Observed) -> int:
+    """Two reports if the delay has room for them, since another scraper can take one."""
+    return min(max(_delay(observed), REPORT_SECONDS), 2 * REPORT_SECONDS)
+
+
+def _delay(observed: Observed) -> int:
+    # From the stored spec, since deletions go on while that is invalid.
+    spec = observed.resource.spec
+    return salvage_field(spec, "rayClusterDeletionDelaySeconds", default=DEFAULT_DELETION_DELAY)

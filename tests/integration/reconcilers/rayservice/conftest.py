@@ -5,7 +5,7 @@ import pytest
 
 from raycontroller.api import labels
 from raycontroller.api.resources import RAY_CLUSTERS, RAY_SERVICES
-from raycontroller.dashboard import polling, serve
+from raycontroller.dashboard import polling
 from raycontroller.kube.resources import EVENTS, SERVICES
 from raycontroller.reconcilers.rayservice import delivery, ray_link, reconciler, retirement, rollout
 from tests.integration.reconcilers.rayservice.fleet import METRICS_PORT, SERVE_PORT, Fleet
@@ -101,7 +101,7 @@ class Demo:
 def quick_times(monkeypatch):
     monkeypatch.setattr(ray_link, "POLL_SECONDS", 0.1)
     monkeypatch.setattr(polling, "WRITE_PAUSE", 0)
-    monkeypatch.setattr(serve, "_SCRAPES_OF_TWO_REPORTS", 1)
+    monkeypatch.setattr(retirement, "REPORT_SECONDS", 1)
     monkeypatch.setattr(reconciler, "TICK", 0.1)
     monkeypatch.setattr(reconciler, "RETRY_WITHIN", 0.5)
     monkeypatch.setattr(delivery, "PATIENCE", timedelta(seconds=0.5))

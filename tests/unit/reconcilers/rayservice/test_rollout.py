@@ -204,7 +204,9 @@ def test_traffic_never_exceeds_capacity_and_either_direction_ends(surge, size, d
     [
         ("", 0, Retirement.UNDATED),
         ("2026-01-01", 0, Retirement.UNDATED),
-        (format_time(START), 61, Retirement.DELAYED),
+        (format_time(START), 37, Retirement.DELAYED),
+        (format_time(START), 38, Retirement.WATCHED),
+        (format_time(START), 61, Retirement.WATCHED),
         (format_time(START), 62, Retirement.DRAINING),
         (format_time(START), 362, Retirement.OVERDUE),
     ],
